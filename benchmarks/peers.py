@@ -29,20 +29,35 @@ from uav_agent.plugins import load_plugin
 TEST_SEED, VALIDATION_SEED, VALIDATION_EPISODES = 70_001, 70_002, 128
 SNAPSHOTS = [2 ** (-step / 3) for step in range(18, 0, -1)]  # as shares of the budget
 
-_SB3 = {"envs": 256, "n_steps": 64, "batch_size": 1024, "n_epochs": 2, "scale_reward": True}
+_SB3 = {"envs": 256, "n_steps": 64, "batch_size": 1024, "n_epochs": 2}
+_SB3 |= {"scale_reward": True, "anneal": True, "learning_rate": 1e-3}
+_PPO_DC = {"anneal": True, "entropy_weight": 0.1}
 CANDIDATES = {
     "sb3": [
         {"envs": 256, "n_steps": 256, "batch_size": 2048},
-        _SB3 | {"learning_rate": 3e-4, "anneal": True},
-        _SB3 | {"learning_rate": 1e-3, "anneal": True, "gamma": 0.995, "ent_coef": 0.01},
-        _SB3 | {"learning_rate": 1e-3, "anneal": True, "log_std_init": -1.0, "gae_lambda": 0.9},
+        _SB3 | {"learning_rate": 3e-4},
+        _SB3,
+        _SB3 | {"learning_rate": 3e-3},
+        _SB3 | {"gamma": 0.995, "ent_coef": 0.01},
+        _SB3 | {"gamma": 0.97},
+        _SB3 | {"log_std_init": -1.0, "gae_lambda": 0.9},
+        _SB3 | {"net_arch": [128, 128]},
+        _SB3 | {"envs": 1024, "n_steps": 32, "n_epochs": 1, "learning_rate": 3e-3},
     ],
     "ppo-dc": [
         {},
-        {"anneal": True, "entropy_weight": 0.1, "gae_weight": 0.97, "noise": 0.5},
-        {"anneal": True, "entropy_weight": 0.1, "learning_rate": 3e-4, "sees_velocity": True},
+        _PPO_DC | {"gae_weight": 0.97, "noise": 0.5},
+        _PPO_DC | {"learning_rate": 3e-4, "sees_velocity": True},
+        _PPO_DC | {"learning_rate": 1e-3, "clip": 0.2, "minibatch": 500},
+        _PPO_DC | {"learning_rate": 3e-4, "entropy_weight": 0.02, "discount": 0.97},
     ],
-    "ppo": [{}, {"discount": 0.99, "gae_weight": 0.9}, {"learning_rate": 0.01}],
+    "ppo": [
+        {},
+        {"discount": 0.99, "gae_weight": 0.9},
+        {"learning_rate": 0.01},
+        {"learning_rate": 0.01, "discount": 0.998, "gae_weight": 0.98},
+        {"learning_rate": 0.01, "epochs": 2, "noise": 0.3},
+    ],
 }
 
 
@@ -99,7 +114,7 @@ def train_sb3(scenario, trial, tick):
     if settings.pop("anneal", False):
         rate = settings["learning_rate"]
         settings["learning_rate"] = lambda _: rate * max(0, 1 - tick())
-    network = {"log_std_init": settings.pop("log_std_init", 0.0)}
+    network = {key: settings.pop(key) for key in ("log_std_init", "net_arch") if key in settings}
     model = PPO("MlpPolicy", episodes, policy_kwargs=network, seed=0, device="cpu", **settings)
     policy = Exportable(contract(scenario, model.policy))
     policy.module.log_std = model.policy.log_std
@@ -186,7 +201,7 @@ def main(options, folder):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=600)
-    parser.add_argument("--tuning-seconds", type=float, default=30)
+    parser.add_argument("--tuning-seconds", type=float, default=45)
     parser.add_argument("--clock", choices=["wall", "cpu"], default="wall")
     parser.add_argument("--episodes", type=int, default=4096)
     parser.add_argument("--out", type=Path, help="keep finished trainings here, and resume")
