@@ -10,14 +10,17 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import torch
+from msgspec import Meta
 from torch import Tensor, nn
 
+from sim_bridge.learning.cuda_graphs import Graphed
 from sim_bridge.learning.episode_batch import EpisodeBatch
-from sim_bridge.learning.set_network import SetNetwork, Thought
+from sim_bridge.learning.set_network import SetNetwork
+from sim_bridge.learning.stretch import Stretch
 from sim_bridge.learning.trainer import Exportable, Update
 from sim_bridge.learning.variants import variant
 from sim_bridge.missions import serve
-from sim_bridge.physics.arrays import map_arrays, one_hot
+from sim_bridge.physics.arrays import map_arrays
 from sim_bridge.physics.draws import Draws
 from sim_bridge.physics.part import Table, key
 from sim_bridge.scenario import ServeScenario
@@ -28,7 +31,6 @@ _BATCHES, _VARIED_BATCHES = 4, 16
 _PRICED_SLOTS = 4  # in the first half of each window, as the critic's lessons
 _USERS_FOR_ONE_THREAD = 8192  # on small tensors more threads only spin, and change the last digit
 _MOST_SKIPPED = 8
-_SHARPNESS = 1.5  # of the softmax
 
 
 class GradientSettings(Table, frozen=True):
@@ -38,6 +40,7 @@ class GradientSettings(Table, frozen=True):
     hold_slots: Annotated[int, key(1, 100, "The network thinks once in this many slots")] = 5
     width: Annotated[int, key(4, 512, "Units in each layer")] = 32
     vary: Annotated[float, key(0, 1, "Share of the episodes played on varied scenarios")] = 0.0
+    graphs: Annotated[bool, Meta(description="Whether a GPU replays CUDA graphs")] = True
 
 
 class _Lesson(NamedTuple):
@@ -64,6 +67,7 @@ class GradientTrainer:
         self._updates = 0
         self._skipped = 0  # in a row, for a gradient that overflowed
         self._batches: dict[int, EpisodeBatch] = {}  # by their stream of random numbers
+        self._graphs: dict[int, Graphed] = {}  # by the id of the scenario that they hold
 
     def update(self, progress: float) -> Update:
         threads = torch.get_num_threads()
@@ -118,39 +122,30 @@ class GradientTrainer:
 
     def _play(self, batch: EpisodeBatch, slots: int) -> tuple[Tensor, Tensor, list[_Lesson]]:
         """Each episode's cost over the window, and the charge for the backlog that it leaves."""
-        scenario, state, memory, actor = batch.scenario, batch.state, batch.memory, self._actor
-        priced = {slots * n // (2 * _PRICED_SLOTS) for n in range(_PRICED_SLOTS)}
-        lessons, cost = [], 0
-        for index, slot in enumerate(batch.take(slots)):
-            if index in priced:
+        state, memory, hold = batch.state, batch.memory, self._settings.hold_slots
+        priced = {slots * n // (2 * _PRICED_SLOTS * hold) * hold for n in range(_PRICED_SLOTS)}
+        play, lessons, costs = self._player(batch.scenario), [], []
+        for first in range(0, slots, hold):
+            if first in priced:
                 probe = torch.zeros_like(state.backlog_mbit, requires_grad=True)
                 state = state._replace(backlog_mbit=state.backlog_mbit + probe)
-            known = serve.known(state)
-            memory = actor.remember(known.offered_mbit[..., None], memory)
-            if index in priced:
-                uav, users = serve.observe(state)
-                lessons.append(_Lesson(uav.detach(), users.detach(), memory, probe))
-            if index % self._settings.hold_slots == 0:
-                thought = actor.think(*serve.observe(state), memory)
-            weights = self._choose(thought, known.backlog_mbit, state.backlog_mbit)
-            state, sums = serve.step(scenario, state, thought.velocity_m_s, weights, slot)
-            cost = cost + scenario.objective.cost(scenario, sums)
+                uav, users = map(Tensor.detach, serve.observe(state))
+                lessons.append(_Lesson(uav, users, self._actor.remember(users, memory), probe))
+            state, memory, cost = play(state, memory, batch.take(min(hold, slots - first)))
+            costs.append(cost)
         with torch.no_grad():
             prices = self._prices(*serve.observe(state), memory)
         batch.state, batch.memory = map_arrays(Tensor.detach, state), memory
-        return torch.as_tensor(cost), (prices * state.backlog_mbit).sum(-1), lessons
+        return torch.stack(costs).sum(0), (prices * state.backlog_mbit).sum(-1), lessons
 
-    def _choose(self, thought: Thought, known_mbit: Tensor, backlog_mbit: Tensor) -> Tensor:
-        """One-hot weights, with the gradient of a softmax."""
-        # Backlog moves the choice, which moves the backlog. At its full gain, or through stale
-        # reports, that loop would overshoot in every slot and the gradient grow without bound.
-        # So the gradient leaves out the bonus, and follows the true backlog.
-        scores = self._actor.scores(thought, known_mbit.detach())
-        sendable = torch.minimum(backlog_mbit + 1e-3, thought.link_mbit.detach()).log()
-        scores = scores + (sendable - sendable.detach())
-        soft = (_SHARPNESS * scores.T).softmax(0).T
-        weights: Tensor = soft + (one_hot(scores.detach()) - soft.detach())
-        return weights
+    def _player(self, scenario: ServeScenario) -> Stretch | Graphed:
+        """On a GPU, a scenario's graphs are kept for as long as a batch plays it."""
+        stretch = Stretch(scenario, self._actor)
+        if self._device.type != "cuda" or not self._settings.graphs:
+            return stretch
+        in_use = {id(batch.scenario) for batch in self._batches.values()}
+        self._graphs = {which: kept for which, kept in self._graphs.items() if which in in_use}
+        return self._graphs.setdefault(id(scenario), Graphed(stretch))
 
     def _prices(self, uav: Tensor, users: Tensor, memory: Tensor) -> Tensor:
         """The future cost (B, K) of one more Mbit in each user's buffer."""

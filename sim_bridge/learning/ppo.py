@@ -220,4 +220,5 @@ class Ppo:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.optimizer.load_state_dict(state["optimizer"])
-        self._random.set_state(state["random"].cpu())
+        if state["random"].shape == self._random.get_state().shape:  # a GPU's is of another kind
+            self._random.set_state(state["random"])

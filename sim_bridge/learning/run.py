@@ -21,7 +21,7 @@ from sim_bridge.learning.checkpoint import (
     load_checkpoint,
     save_checkpoint,
 )
-from sim_bridge.learning.trainer import Trainer, find_trainer
+from sim_bridge.learning.trainer import GPU_TUNING, Trainer, find_trainer
 from sim_bridge.scenario import Scenario, scenario_to_dict
 from sim_bridge.scenario.layers import flatten, parse_overrides
 from sim_bridge.scenario.tables import build
@@ -79,7 +79,8 @@ def _prepare(
 ) -> tuple[Checkpoint, Trainer]:
     name, trainer_class = find_trainer(algo or (earlier.algo if earlier else None), scenario)
     kept = earlier.stored_settings() if earlier and earlier.algo == name else {}
-    settings = build(trainer_class.Settings, kept | parse_overrides(tune, "--tune"))
+    usual = parse_overrides(GPU_TUNING.get(name, []) if device.type == "cuda" else [], "--device")
+    settings = build(trainer_class.Settings, usual | kept | parse_overrides(tune, "--tune"))
     plan = Checkpoint(
         algo=name,
         scenario=scenario_to_dict(scenario),

@@ -20,6 +20,8 @@ ALGORITHMS = {
     },
     "relay": {"pbjo": "sim_bridge.learning.pbjo:PbjoTrainer"},
 }
+# Defaults that differ on a GPU, where a larger batch takes no longer.
+GPU_TUNING = {"gradient": ["batch_users=16384"]}
 
 
 class Update(NamedTuple):

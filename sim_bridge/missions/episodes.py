@@ -26,7 +26,7 @@ def play(
     memory = np.zeros((*state.backlog_mbit.shape, policy.memory_size), np.float32, order="F")
     for slot in slots:
         velocity, scores, memory = policy(*serve.observe(state), memory)
-        weights = np.asfortranarray(one_hot(scores))
+        weights = one_hot(scores)
         state, sums = serve.step(scenario, state, np.asfortranarray(velocity), weights, slot)
         yield state, sums
 

@@ -54,6 +54,10 @@ def blocks(scenario: ServeScenario, draws: Draws) -> Iterator[Slot]:
 
 def trace(scenario: ServeScenario, draws: Draws) -> Iterator[Slot]:
     """The endless trace, slot by slot. Its first item is for `start`, and the rest for `step`."""
-    for block in blocks(scenario, draws):
+    return slot_by_slot(blocks(scenario, draws))
+
+
+def slot_by_slot(source: Iterator[Slot]) -> Iterator[Slot]:
+    for block in source:
         for index in range(BLOCK_SLOTS):
             yield Slot._make(None if field is None else field[index] for field in block)

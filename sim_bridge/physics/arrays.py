@@ -1,6 +1,6 @@
 """The few operations that the physics shares, for NumPy and torch alike."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -32,9 +32,8 @@ def limit_length(vectors: Array, longest: float) -> Array:
 def one_hot(scores: Array) -> Array:
     """Weights (B, K) that pick the first of the highest scores."""
     xp = namespace(scores)
-    weights = xp.zeros_like(scores)
-    weights[xp.arange(len(scores), device=scores.device), scores.argmax(axis=-1)] = 1
-    return weights
+    users = xp.arange(scores.shape[-1], device=scores.device)
+    return xp.astype(users[:, None] == scores.argmax(axis=-1), scores.dtype).T
 
 
 def map_arrays(function: Callable[..., Array], first: Tree, *others: Tree) -> Tree:
@@ -50,3 +49,16 @@ def map_arrays(function: Callable[..., Array], first: Tree, *others: Tree) -> Tr
     else:
         mapped = None if first is None else function(first, *others)
     return mapped  # type: ignore[no-any-return]
+
+
+def leaves(tree: object) -> list[Array]:
+    """The arrays in nested tuples and dictionaries, in order."""
+    arrays: list[Array] = []
+    map_arrays(arrays.append, tree)
+    return arrays
+
+
+def with_leaves(tree: Tree, arrays: Iterable[Array]) -> Tree:
+    """`tree`, with these arrays in place of its own."""
+    waiting = iter(arrays)
+    return map_arrays(lambda _: next(waiting), tree)
