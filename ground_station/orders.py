@@ -4,7 +4,6 @@ import time
 from pathlib import Path
 from typing import TypeVar
 
-import msgspec
 import zmq
 
 from uav_agent import feed_wire as wire
@@ -17,21 +16,13 @@ _PATIENCE_S = wire.ORDER_LIFETIME_S + 1  # so an order given up on can no longer
 Wanted = TypeVar("Wanted", bound=wire.Reply)
 
 
-def next_reply(socket: Socket) -> wire.Reply | None:
-    """Take one message that is waiting; None if it is malformed."""
-    try:
-        return wire.decode_reply(socket.recv())
-    except (msgspec.DecodeError, ValueError, RecursionError):
-        return None
-
-
 def _ask(socket: Socket, request: wire.Request, kind: type[Wanted]) -> Wanted | None:
     socket.poll(round(_PATIENCE_S * 1000), zmq.POLLOUT)
     if not send(socket, wire.encode(request)):
         return None
     deadline = time.monotonic() + _PATIENCE_S
     while socket.poll(max(0, round((deadline - time.monotonic()) * 1000))):
-        if isinstance(reply := next_reply(socket), kind):
+        if isinstance(reply := wire.decode_reply(socket.recv()), kind):
             return reply
     return None
 

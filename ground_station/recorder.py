@@ -7,7 +7,7 @@ from pathlib import Path
 
 import zmq
 
-from ground_station.orders import next_reply, running_session
+from ground_station.orders import running_session
 from uav_agent import feed_wire as wire
 from uav_agent.entries import Entry
 from uav_agent.errors import InputError
@@ -46,7 +46,7 @@ class Follower:
         """The new entries in the replies that are waiting."""
         fresh = []
         while self.socket.poll(0):
-            if not isinstance(batch := next_reply(self.socket), wire.Batch):
+            if not isinstance(batch := wire.decode_reply(self.socket.recv()), wire.Batch):
                 continue
             self.heard_at = time.monotonic()
             self._ask_at = self.heard_at + (0 if batch.more else _PULL_PERIOD_S)

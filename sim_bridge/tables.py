@@ -10,16 +10,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-import charset_normalizer
 import numpy as np
 from numpy.typing import NDArray
 
 from sim_bridge import cells
+from sim_bridge.text import decode_text
 from uav_agent.errors import InputError
 
 MAX_BYTES = 64_000_000
 _HEADER_WITHIN_LINES = 50
 _NO_VALUE = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"}
+_UNITS = {"m", "s", "mbit", "deg", "w", "v", "a"}
 
 # Each column's name, with the other headings under which it may appear.
 Columns = Mapping[str, Sequence[str]]
@@ -94,7 +95,9 @@ def read_table(
     if data is None:
         with path.open("rb") as file:
             data = read_limited(file, path)
-    text = _decode(data, path)
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise InputError(f"{path} is a workbook or an archive; save the table as CSV")
+    text = decode_text(data, path)
     header_line, separator, width, places = _find_header(text, path, required, optional or {})
     lines = itertools.islice(io.StringIO(text, newline=None), header_line, None)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=False)
@@ -138,17 +141,6 @@ def _inert(cell: object) -> object:
     return f"'{cell}" if runs else cell
 
 
-def _decode(data: bytes, path: Path) -> str:
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError(f"{path} is a workbook or an archive; save the table as CSV")
-    text = charset_normalizer.from_bytes(
-        data, threshold=100, language_threshold=2, cp_isolation=["utf_8", "utf_16", "cp1252"]
-    ).best()
-    if text is None:
-        raise InputError(f"{path} is not text; save the table as CSV in UTF-8")
-    return str(text)
-
-
 def _find_header(
     text: str, path: Path, required: Columns, optional: Columns
 ) -> tuple[int, str, int, dict[str, int]]:
@@ -184,7 +176,8 @@ def _find_header(
 
 
 def _unit(column: str) -> str:
-    return cells.keyword(column.partition("_")[2])
+    """`cmd_east_m_s` gives `ms`."""
+    return "".join(word for word in column.split("_")[1:] if word in _UNITS)
 
 
 def _are_units(columns: Iterable[str], row: Sequence[str]) -> bool:

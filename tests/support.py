@@ -5,6 +5,9 @@ import subprocess
 import sys
 import time
 
+from uav_agent.entries import as_session
+from uav_agent.log import LogWriter
+
 UAVMEC = [sys.executable, "-P", "-m", "uavmec"]
 
 
@@ -32,3 +35,9 @@ def wait_for(condition, what="the condition", timeout_s=60):
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
         time.sleep(0.01)
     return value
+
+
+def write_log(path, records):
+    with LogWriter(path) as writer:
+        for entry in as_session(records):
+            writer.write(entry)

@@ -1,4 +1,7 @@
-"""Runs the commands of the README and the manual, each page in an empty folder."""
+"""Runs the commands of the README and the manual, each page in an empty folder.
+
+Blocks that need PX4 run with `--px4`. Those that need hardware or a cluster are only parsed.
+"""
 
 import fcntl
 import os
@@ -15,6 +18,7 @@ from pathlib import Path
 import pytest
 import typer
 
+from sim_bridge.live.px4 import find_px4
 from uavmec.cli import build
 
 ROOT = Path(__file__).parents[1]
@@ -26,9 +30,9 @@ SMALLER = {
     "evaluate": "--set duration_s=3",
     "sweep": "--seeds 1 --episodes 2 --set duration_s=3",
     "reproduce": "--budget smoke",
-    "autopilot": "--speed 20",
+    "autopilot": "--speed {speed}",
     "agent": "--seconds 2",
-    "fly": "--seconds 2 --speed 20",
+    "fly": "--seconds 2 --speed {speed}",
 }
 
 
@@ -36,35 +40,37 @@ def commands(text):
     return re.findall(r"^uavmec .*", text.replace("\\\n", " "), re.M)
 
 
-def smaller(line):
+def smaller(line, speed):
     if not line.startswith("uavmec "):
         return line
     line, name = line.partition(" #")[0], line.split()[1]
     if name in ("train", "sweep"):
         line = re.sub(r"--seconds \S+", "--steps 1", line)
-    return line if "--pattern" in line else f"{line} {SMALLER.get(name, '')}"
+    return line if "--pattern" in line else f"{line} {SMALLER.get(name, '').format(speed=speed)}"
 
 
-def run_in_order(text, **where):
-    script = "\n".join(map(smaller, text.replace("\\\n", " ").splitlines()))
+def run_in_order(text, speed, **where):
+    script = "\n".join(smaller(line, speed) for line in text.replace("\\\n", " ").splitlines())
     done = subprocess.run(["sh", "-exc", script], capture_output=True, text=True, **where)
     assert done.returncode == 0, done.stderr[-3000:]
 
 
-def run_side_by_side(text, **where):
+def run_side_by_side(text, speed, **where):
     """A flight runs to its end; whatever else is left then, or has started, is interrupted."""
     with ExitStack() as stack:
         lock = stack.enter_context(Path(tempfile.gettempdir(), "uavmec-ports.lock").open("w"))
         fcntl.flock(lock, fcntl.LOCK_EX)  # these blocks use the default ports
         started = {}
         for line in commands(text):
-            words = shlex.split(smaller(line))
+            words = shlex.split(smaller(line, speed))
             process = subprocess.Popen(words, stderr=subprocess.PIPE, text=True, **where)
             started[line] = stack.enter_context(process)
             stack.callback(process.kill)
         for line, process in started.items():
             if line.split()[1] in ("fly", "agent"):
                 assert (process.stderr.read(), process.wait())[1] == 0, line
+            elif line.split()[1] == "preflight":
+                assert (process.stderr.read(), process.wait())[1] in (0, 1), line
         for line, process in started.items():
             said = process.stderr.readline()
             process.send_signal(signal.SIGINT)
@@ -73,28 +79,32 @@ def run_side_by_side(text, **where):
             assert "Traceback" not in said, (line, said)
 
 
-def runnable(page):
+def needs_of(page):
+    """Of each block of commands that a test can run."""
     blocks = BLOCK.findall(page.read_text())
-    return any(
-        kind == "sh" and needs in ("", "checkout") and commands(t) for needs, kind, t in blocks
-    )
+    found = [needs for needs, kind, text in blocks if kind == "sh" and commands(text)]
+    return [needs for needs in found if needs not in ("hardware", "cluster")]
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=lambda page: page.name)
-def test_the_commands_run(page, tmp_path):
+@pytest.mark.parametrize("page", list(filter(needs_of, PAGES)), ids=lambda page: page.name)
+def test_the_commands_run(page, tmp_path, pytestconfig):
+    px4 = pytestconfig.getoption("--px4")
+    possible = [needs for needs in needs_of(page) if px4 or "px4" not in needs]
+    if not possible:
+        pytest.skip("needs --px4")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     for name in ("dawn.wav", "dusk.wav"):  # the user's own files in devices.md
         (tmp_path / name).write_text("a recording")
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    programs = [Path(sys.executable), *([find_px4(Path(px4))] if px4 else [])]
+    path = os.pathsep.join([*(str(program.parent) for program in programs), os.environ["PATH"]])
     where = {"cwd": tmp_path, "env": os.environ | {"PATH": path}}
     for needs, kind, text in BLOCK.findall(page.read_text()):
         if named := re.match(r"# (\w+\.(toml|py))\n", text):
             (tmp_path / named[1]).write_text(text)
-        elif kind == "sh" and needs == "several terminals":
-            run_side_by_side(text, **where)
-        elif kind == "sh" and needs in ("", "checkout") and commands(text):
-            run_in_order(text, **where)
+        elif kind == "sh" and needs in possible and commands(text):
+            run = run_side_by_side if "several terminals" in needs else run_in_order
+            run(text, 2 if "px4" in needs else 20, **where)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -22,12 +22,11 @@ from uav_agent.link import Link
 from uav_agent.preflight import Permissions, Preflight, find_anchor, run_checks
 from uav_agent.records import FORMAT_VERSION, Action, Ending, EnergySource, Header
 from uav_agent.service import Service
+from uav_agent.signals import on_stop
 from uav_agent.site import Site, Vector
 from uav_agent.sockets import Listener
 from uav_agent.ticker import Ticker
 from uav_agent.vehicle import Vehicle
-
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,9 +85,8 @@ class Agent:
         setup = self._setup
         may = setup.may._replace(upload_fence=True) if changing else Permissions()
         preflight = run_checks(self._link, setup.site, self._anchor, may)
-        for check in preflight.checks:
-            if "(was" in check.found and not may.simulated:
-                setup.say(f"set {check.name} to {check.found}")
+        for check in [] if may.simulated else preflight.changed:
+            setup.say(f"set {check.name} to {check.found}")
         return preflight
 
     def _clear_for_takeoff(self) -> None:
@@ -151,8 +149,7 @@ class Agent:
             setup.slots,
             setup.slot_s,
         )
-        for number in STOP_SIGNALS:
-            signal.signal(number, lambda number, _: ticker.stops.append(number))
+        on_stop(lambda number, _: ticker.stops.append(number))
         with Feed(setup.feed_endpoint, setup.keys, setup.log_path, self._take_order) as feed:
             time_s = ticker.vehicle().time_s
             feed.publish(self._header(time_s))
@@ -217,8 +214,7 @@ class Agent:
 
 def run(setup: Setup) -> Ending:
     """Fly one mission. Call it on the main thread: a signal makes the drone return."""
-    for number in STOP_SIGNALS:
-        signal.signal(number, signal.default_int_handler)
+    on_stop(signal.default_int_handler)
     with Listener(
         setup.devices_endpoint, setup.keys, ("device", "server"), wire.MAX_MESSAGE_BYTES
     ) as listener:

@@ -1,6 +1,8 @@
 """A record as it is stored and sent: JSON, numbered within the run of the process that made it."""
 
 import math
+import secrets
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 import msgspec
@@ -29,6 +31,12 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
 def to_entry(session: str, sequence: int, record: Record) -> Entry:
     time_s = float(record.time_s) if 0 <= record.time_s <= MAX_TIME_S else 0.0
     return Entry(session, sequence, TOPICS[type(record)], time_s, _encode(record))
+
+
+def as_session(records: Iterable[Record]) -> Iterator[Entry]:
+    """Records that are all at hand, as a session of their own."""
+    session = secrets.token_hex(8)
+    return (to_entry(session, sequence, record) for sequence, record in enumerate(records))
 
 
 def to_record(entry: Entry) -> Record | None:

@@ -12,54 +12,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
-import msgspec
-
 from uav_agent import feed_wire as wire
-from uav_agent.entries import Entry, to_entry
+from uav_agent.entries import to_entry
 from uav_agent.log import FLUSH_PERIOD_S, MAX_LOG_BYTES, LogWriter
-from uav_agent.records import TOPICS, Action, Event, Header, Record
+from uav_agent.records import TOPICS, Action, Event, Record
+from uav_agent.ring import Ring
 from uav_agent.sockets import Listener
 
 RING_BYTES = 16_000_000
-_ENTRY_OVERHEAD_BYTES = 200
-_BATCH_BYTES = 64_000  # small, so that no reply keeps the interpreter from the tick for long
 _POLL_MS = 25
 _FAREWELL_S = 3.0
-
-
-class Ring:
-    """The newest entries that fit in `max_bytes`, and always the header."""
-
-    def __init__(self, max_bytes: int) -> None:
-        self.end = 0  # the next entry's number
-        self._start = 0
-        self._free_bytes = max_bytes
-        self._entries: dict[int, Entry] = {}
-        self._header: Entry | None = None
-        self._lock = threading.Lock()
-
-    def append(self, entry: Entry) -> None:
-        with self._lock:
-            self._entries[self.end] = entry
-            self.end += 1
-            self._free_bytes -= len(entry.data) + _ENTRY_OVERHEAD_BYTES
-            while self._free_bytes < 0 and len(self._entries) > 1:
-                oldest = self._entries.pop(self._start)
-                self._start += 1
-                self._free_bytes += len(oldest.data) + _ENTRY_OVERHEAD_BYTES
-                if oldest.topic == TOPICS[Header]:
-                    self._header = oldest
-
-    def batch(self, sequence: int) -> wire.Batch:
-        """The first entries that it still has from `sequence` on."""
-        with self._lock:
-            found = [self._header] if self._header and self._header.sequence >= sequence else []
-            sequence, room_bytes = max(sequence, self._start), _BATCH_BYTES
-            while sequence < self.end and room_bytes > 0:
-                found.append(self._entries[sequence])
-                room_bytes -= len(found[-1].data) + _ENTRY_OVERHEAD_BYTES
-                sequence += 1
-            return wire.Batch(found, more=sequence < self.end)
 
 
 class Feed:
@@ -132,11 +94,8 @@ class Feed:
         self._encode_published()
         if not asked or not (received := self._listener.receive()):
             return
-        try:
-            request = wire.decode_request(received.payload)
-        except (msgspec.DecodeError, ValueError, RecursionError):
-            return
-        self._listener.send(received.peer, wire.encode(self._reply(received.peer, request)))
+        if request := wire.decode_request(received.payload):
+            self._listener.send(received.peer, wire.encode(self._reply(received.peer, request)))
 
     def _encode_published(self) -> None:
         for _ in range(len(self._published)):

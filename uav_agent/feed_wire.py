@@ -4,6 +4,7 @@ import msgspec
 
 from uav_agent.entries import Entry, Sequence, Session
 from uav_agent.records import Action
+from uav_agent.wire import lenient
 
 MAX_REQUEST_BYTES = 1024
 ORDER_LIFETIME_S = 2.0
@@ -45,5 +46,5 @@ Request = Pull | Hello | Order
 Reply = Batch | Ticket | Answer
 
 encode = msgspec.msgpack.Encoder().encode
-decode_request = msgspec.msgpack.Decoder[Request](Request).decode
-decode_reply = msgspec.msgpack.Decoder[Reply](Reply).decode
+decode_request = lenient(msgspec.msgpack.Decoder[Request](Request))
+decode_reply = lenient(msgspec.msgpack.Decoder[Reply](Reply))

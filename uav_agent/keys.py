@@ -1,6 +1,5 @@
 """CURVE keys: one folder for each party, with its own secret and the public keys that it needs."""
 
-import os
 import re
 import secrets
 import shutil
@@ -13,6 +12,7 @@ import zmq
 from msgspec import Meta
 
 from uav_agent.errors import InputError, unknown
+from uav_agent.files import replacing
 from uav_agent.wire import Name
 
 Role = Literal["device", "server", "operator"]
@@ -152,7 +152,5 @@ def _read(path: Path, kind: type[_File]) -> _File:
 
 def _write(path: Path, content: msgspec.Struct) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    draft = path.with_suffix(".new")
-    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(msgspec.json.format(msgspec.json.encode(content)) + b"\n")
-    draft.replace(path)
+    with replacing(path, 0o600) as draft:
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode(content)) + b"\n")

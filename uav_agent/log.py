@@ -2,11 +2,11 @@
 
 import heapq
 import os
-import secrets
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import IO, Self
 
@@ -15,8 +15,9 @@ from mcap import records as mcap
 from mcap.stream_reader import StreamReader, breakup_chunk
 from mcap.writer import MCAP0_MAGIC, Writer
 
-from uav_agent.entries import KINDS, MAX_TIME_S, Entry, GapFinder, to_entry, to_record
+from uav_agent.entries import KINDS, MAX_TIME_S, Entry, GapFinder, as_session, to_record
 from uav_agent.errors import InputError
+from uav_agent.files import replacing
 from uav_agent.records import FORMAT_VERSION, TOPICS, Gap, Record
 
 FLUSH_PERIOD_S = 0.5
@@ -146,14 +147,6 @@ def read_log(path: Path) -> Iterator[Record]:
                 yield record
 
 
-def write_log(path: Path, records: Iterable[Record]) -> None:
-    """Write records that are all at hand, as one session."""
-    session = secrets.token_hex(8)
-    with LogWriter(path) as writer:
-        for sequence, record in enumerate(records):
-            writer.write(to_entry(session, sequence, record))
-
-
 def _union(paths: list[Path]) -> Iterator[Entry]:
     """Each entry of the logs once, in its session's order. Two passes keep the memory small."""
     numbers: dict[str, set[int]] = defaultdict(set)
@@ -172,39 +165,6 @@ def _union(paths: list[Path]) -> Iterator[Entry]:
 
 def merge_logs(paths: Iterable[Path], out: Path, extra_records: Iterable[Record] = ()) -> None:
     """Replace `out`, which may be one of `paths`, by their union and then `extra_records`."""
-    session = secrets.token_hex(8)
-    draft = out.with_name(f".{out.name}.{session}")
-    try:
-        with LogWriter(draft) as writer:
-            for entry in _union(list(paths)):
-                writer.write(entry)
-            for sequence, record in enumerate(extra_records):
-                writer.write(to_entry(session, sequence, record))
-        draft.replace(out)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def next_log_path(folder: Path) -> Path:
-    """A new, empty file in `folder`. Logs are numbered, since a companion's clock may be wrong."""
-    folder.mkdir(parents=True, exist_ok=True)
-    while True:  # another flight may be starting in the same folder
-        path = folder / f"flight-{max(_numbered_logs(folder), default=0) + 1:06}.mcap"
-        with suppress(FileExistsError):
-            path.touch(exist_ok=False)
-            return path
-
-
-def prune_logs(folder: Path, max_bytes: int) -> None:
-    """Delete the oldest of `next_log_path`'s logs until the rest fit. The newest always stays."""
-    newest_first = [path for _, path in sorted(_numbered_logs(folder).items(), reverse=True)]
-    used_bytes = 0
-    for path in newest_first:
-        used_bytes += path.stat().st_size
-        if used_bytes > max_bytes and path != newest_first[0]:
-            path.unlink()
-
-
-def _numbered_logs(folder: Path) -> dict[int, Path]:
-    paths = folder.glob(f"flight-{'[0-9]' * 6}.mcap")
-    return {int(path.stem.removeprefix("flight-")): path for path in paths}
+    with replacing(out) as draft, LogWriter(draft) as writer:
+        for entry in chain(_union(list(paths)), as_session(extra_records)):
+            writer.write(entry)

@@ -19,7 +19,9 @@ class Policy(Protocol):
     def memory_size(self) -> int:
         """M: the numbers that the policy keeps for each user, at least 1."""
 
-    def __call__(self, uav: Floats, users: Floats, memory: Floats) -> tuple[Floats, Floats, Floats]:
+    def __call__(
+        self, uav: Floats, users: Floats, memory: Floats, /
+    ) -> tuple[Floats, Floats, Floats]:
         """Decide one slot.
 
         Takes `uav` (B, 5: x, y, vx, vy, the server's backlog in Mbit), `users` (B, K, 4: x, y,
@@ -32,7 +34,7 @@ class Policy(Protocol):
 class RelayPolicy(Protocol):
     """Chooses a hover point and a matching for a relay mission."""
 
-    def __call__(self, users: Floats, servers: Floats) -> tuple[Floats, Floats]:
+    def __call__(self, users: Floats, servers: Floats, /) -> tuple[Floats, Floats]:
         """Plan for `users` (B, K, 3: x, y, Mbit) and `servers` (B, S, 3: x, y, Mbit/s).
 
         Gives the position (B, 3) and the scores (B, K, S); each user takes its highest.

@@ -32,6 +32,7 @@ class Permissions(NamedTuple):
 
 class Preflight(NamedTuple):
     checks: list[Check]
+    changed: list[Check]  # of those, the parameters that were set
     fence: fence.Box
     offboard_loss_s: float
     return_height_m: float
@@ -113,15 +114,18 @@ def _vehicle_checks(link: Link, vehicle: Vehicle, site: Site) -> list[Check]:
     ]
 
 
-def _parameter_check(link: Link, rule: parameters.Rule, may: Permissions) -> tuple[Check, float]:
+def _parameter_check(
+    link: Link, rule: parameters.Rule, may: Permissions
+) -> tuple[Check, float, bool]:
+    """The check, the parameter's value, and whether it was set."""
     kind = type(rule.value)
     value = link.read_parameter(rule.name, kind)
     if value is None and rule.successor:
         return _parameter_check(link, rule.successor, may)
     if value is None:
         cure = "use a PX4 that has it; 1.16 is the one that was tested"
-        return Check(rule.name, False, "the autopilot did not give it", cure), rule.value
-    found = f"{value:g}"
+        return Check(rule.name, False, "the autopilot did not give it", cure), rule.value, False
+    found, stored = f"{value:g}", None
     # PX4's default is safe, but a simulated flight would spend a minute on it.
     slow_return = may.simulated and rule.name == "RTL_RETURN_ALT" and value > rule.value
     if slow_return or ((may.simulated or may.set_parameters) and not rule.allows(value)):
@@ -129,7 +133,7 @@ def _parameter_check(link: Link, rule: parameters.Rule, may: Permissions) -> tup
         if (stored := link.read_parameter(rule.name, kind)) is not None:
             value, found = stored, f"{stored:g} (was {found})"
     cure = f"set it to {rule.value:g} ({rule.purpose}), or pass --set-parameters"
-    return Check(rule.name, rule.allows(value), found, cure), value
+    return Check(rule.name, rule.allows(value), found, cure), value, stored is not None
 
 
 def run_checks(link: Link, site: Site, anchor: Anchor, may: Permissions) -> Preflight:
@@ -137,14 +141,15 @@ def run_checks(link: Link, site: Site, anchor: Anchor, may: Permissions) -> Pref
     rate_hz, pace = link.measure()
     vehicle = link.telemetry.vehicle(anchor)
     checks = [*_vehicle_checks(link, vehicle, site), check_position_rate(rate_hz)]
-    values = {}
+    values, changed = {}, []
     home_z_m = vehicle.home.z if all(check.passed for check in checks) else 0.0
     if may.simulated:
         # A busy simulator runs slower now than it may later. It booted with 10 s times its speed.
         pace = max(pace, (link.read_parameter("COM_DL_LOSS_T", int) or 0) / 10)
     for rule in parameters.rules(site, home_z_m, pace if may.simulated else 1.0):
-        check, values[rule.name] = _parameter_check(link, rule, may)
+        check, values[rule.name], was_set = _parameter_check(link, rule, may)
         checks.append(check)
+        changed += [check] * was_set
 
     box = fence.fence_for(site, vehicle.home, values["COM_OF_LOSS_T"])
     if not (vehicle.landed or box.holds(vehicle.position)):  # PX4 would discard it, and not say so
@@ -156,4 +161,4 @@ def run_checks(link: Link, site: Site, anchor: Anchor, may: Permissions) -> Pref
     found = problem or (f"{size}, uploaded" if upload else "the agent uploads it before it flies")
     cure = "clear it in QGroundControl, or pass --set-parameters to replace it"
     checks.append(Check("fence", problem is None, found, cure))
-    return Preflight(checks, box, values["COM_OF_LOSS_T"], values["RTL_RETURN_ALT"])
+    return Preflight(checks, changed, box, values["COM_OF_LOSS_T"], values["RTL_RETURN_ALT"])

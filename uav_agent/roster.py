@@ -3,7 +3,6 @@
 from operator import attrgetter
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from uav_agent import wire
@@ -46,12 +45,10 @@ class Roster:
 
     def take(self, received: Received, now_s: float) -> None:
         """Keep a message, or count it as rejected."""
-        try:
-            report = wire.decode_report(received.payload)
-        except (msgspec.DecodeError, ValueError, RecursionError):
+        report = wire.decode_report(received.payload)
+        if report is None:
             self.rejected += 1
-            return
-        if isinstance(report, wire.Snapshot):
+        elif isinstance(report, wire.Snapshot):
             self.rejected += not self._take_user(report, received, now_s)
         else:
             self.rejected += not self._take_server(report, received, now_s)

@@ -3,18 +3,23 @@
 Every map has a `type` that ends in the protocol's version. Unknown keys are ignored.
 """
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, TypeVar
 
 import msgspec
 from msgspec import Meta
+from msgspec.msgpack import Decoder
 
 from uav_agent.site import Anchor, Latitude, Longitude
+
+T = TypeVar("T")
 
 MAX_DEVICES = 500
 MAX_MESSAGE_BYTES = 16_384
 
 Name = Annotated[str, Meta(min_length=1, max_length=64, pattern=r"\A[^\x00-\x1f\x7f-\x9f]*\Z")]
 Count = Annotated[int, Meta(ge=0, le=2**53)]
+Slots = Annotated[int, Meta(ge=0, le=2**32)]
 Metres = Annotated[float, Meta(ge=-1e5, le=1e5)]
 Backlog = Annotated[float, Meta(ge=0, le=1e5)]
 Rate = Annotated[float, Meta(ge=0, le=1e9)]
@@ -59,12 +64,12 @@ class ServerSnapshot(Report, frozen=True, kw_only=True, tag="server/1"):
 class Grant(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, tag="grant/1"):
     """The agent's decision for one slot, sent to every peer that has reported lately."""
 
-    slot: int
+    slot: Slots
     user: str | None = None  # who may upload; None serves nobody
     rate_mbit_s: Rate = 0.0  # that user's link, by the channel model
-    slot_s: float  # a slot's length on the vehicle's clock
-    time_s: float  # the vehicle's clock at the slot's start
-    slots_left: int  # with this one; 0 says that the service is over
+    slot_s: Annotated[float, Meta(ge=1e-3, le=60)]  # a slot's length on the vehicle's clock
+    time_s: Total  # the vehicle's clock at the slot's start
+    slots_left: Slots  # with this one; 0 says that the service is over
     anchor: Anchor
     # Relay mission: each user's server. Sent when it changes, and once a second.
     matching: dict[str, str] | None = None
@@ -72,6 +77,18 @@ class Grant(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, tag="
     hops_mbit_s: dict[str, tuple[Rate, Rate]] | None = None
 
 
+def lenient(decoder: Decoder[T]) -> Callable[[bytes], T | None]:
+    """Its `decode`, with None for whatever malformed bytes a peer sends."""
+
+    def decode(payload: bytes) -> T | None:
+        try:
+            return decoder.decode(payload)
+        except (ValueError, RecursionError):
+            return None
+
+    return decode
+
+
 encode = msgspec.msgpack.Encoder().encode
-decode_report = msgspec.msgpack.Decoder[Snapshot | ServerSnapshot](Snapshot | ServerSnapshot).decode
-decode_grant = msgspec.msgpack.Decoder(Grant).decode
+decode_report = lenient(Decoder[Snapshot | ServerSnapshot](Snapshot | ServerSnapshot))
+decode_grant = lenient(Decoder(Grant))

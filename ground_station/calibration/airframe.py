@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from ground_station.calibration.playback import Playback
 from ground_station.calibration.recording import Floats, Stretch
 from ground_station.calibration.search import Search, softened
-from ground_station.calibration.timeline import Timeline
 from sim_bridge.physics.airframe import Airframe, Drone, at_rest
 
 _UNLIMITED_M_S = 100.0
@@ -65,15 +65,15 @@ def too_little_movement(stretches: Sequence[Stretch]) -> str | None:
 
 def fit_airframe(start: Airframe, stretches: Sequence[Stretch], slot_s: float) -> Airframe:
     """`max_speed_m_s` is the limit that the drone showed, or else it is out of reach."""
-    timeline, *others = _timelines(stretches, slot_s)
+    playback, *others = _playbacks(stretches, slot_s)
     search = Search(replace(start, max_speed_m_s=_UNLIMITED_M_S), held=["max_speed_m_s"])
-    best = _explore(search, timeline)
+    best = _explore(search, playback)
 
     # An autopilot that clamps commands shows it as a top speed well under the top command.
-    top_m_s = float(np.percentile(np.hypot(*timeline.measured.T), 98))
-    if 0.5 < top_m_s < 0.9 * np.hypot(*timeline.commands.T).max():
+    top_m_s = float(np.percentile(np.hypot(*playback.measured.T), 98))
+    if 0.5 < top_m_s < 0.9 * np.hypot(*playback.commands.T).max():
         clamped_search = Search(replace(start, max_speed_m_s=top_m_s))
-        clamped = _explore(clamped_search, timeline)
+        clamped = _explore(clamped_search, playback)
         if clamped.error_m_s < 0.9 * best.error_m_s:
             search, best = clamped_search, clamped
     fits = [best, *(_polish(search, best.airframe, other) for other in others)]
@@ -82,38 +82,38 @@ def fit_airframe(start: Airframe, stretches: Sequence[Stretch], slot_s: float) -
 
 def compare(airframe: Airframe, stretches: Sequence[Stretch], slot_s: float) -> Match:
     matches = []
-    for timeline in _timelines(stretches, slot_s):
-        places = timeline.places
+    for playback in _playbacks(stretches, slot_s):
+        places = playback.places
         time_s = np.cumsum(np.diff(places * slot_s, prepend=places[0] * slot_s).clip(max=2))
-        commanded = timeline.commands[places.astype(int).clip(max=len(timeline.commands) - 1)]
-        predicted = timeline.predicted(timeline.run(airframe))
-        matches.append(Match(time_s, commanded, timeline.measured, predicted))
+        commanded = playback.commands[places.astype(int).clip(max=len(playback.commands) - 1)]
+        predicted = playback.predicted(playback.run(airframe))
+        matches.append(Match(time_s, commanded, playback.measured, predicted))
     return min(matches, key=lambda match: match.rms_m_s)
 
 
-def _timelines(stretches: Sequence[Stretch], slot_s: float) -> list[Timeline]:
+def _playbacks(stretches: Sequence[Stretch], slot_s: float) -> list[Playback]:
     """Where commands are rarer than slots, they were either sent so or thinned by the logger."""
     rare = any(not s.thinned and s.commands.period_s > 1.4 * slot_s for s in stretches)
-    return [Timeline(stretches, slot_s, thinned) for thinned in {False, rare}]
+    return [Playback(stretches, slot_s, thinned) for thinned in {False, rare}]
 
 
-def _explore(search: Search[Airframe], timeline: Timeline) -> _Fit:
+def _explore(search: Search[Airframe], playback: Playback) -> _Fit:
     """A fit from two starts, since a long lag with much drag mimics a short one with little."""
-    slots = np.arange(len(timeline.commands) + 1)
-    seen = np.column_stack([np.interp(slots, timeline.places, v) for v in timeline.measured.T])
+    slots = np.arange(len(playback.commands) + 1)
+    seen = np.column_stack([np.interp(slots, playback.places, v) for v in playback.measured.T])
     seen[0] = 0.0
     errors = _errors(
-        timeline, at_rest(np.zeros_like(seen))._replace(velocity_m_s=seen), _ROUGH_SLOTS
+        playback, at_rest(np.zeros_like(seen))._replace(velocity_m_s=seen), _ROUGH_SLOTS
     )
     likeliest = min(search.guesses(_GUESSES), key=lambda guess: _rms(errors(guess)))
     rough = [search.refine(guess, errors, 1e-2) for guess in (search.start, likeliest)]
     if search.are_close(*rough):
         del rough[1]
-    return min((_polish(search, guess, timeline) for guess in rough), key=_error)
+    return min((_polish(search, guess, playback) for guess in rough), key=_error)
 
 
-def _polish(search: Search[Airframe], guess: Airframe, timeline: Timeline) -> _Fit:
-    errors = _errors(timeline, timeline.run(guess), _FINE_SLOTS)
+def _polish(search: Search[Airframe], guess: Airframe, playback: Playback) -> _Fit:
+    errors = _errors(playback, playback.run(guess), _FINE_SLOTS)
     guess = search.refine(guess, errors, 1e-3)
     # A limit that is too high to be reached has no gradient that would bring it down.
     lowered = min(search.lowered(guess), key=lambda other: _rms(errors(other)))
@@ -122,8 +122,8 @@ def _polish(search: Search[Airframe], guess: Airframe, timeline: Timeline) -> _F
     return _Fit(guess, _rms(errors(guess)))
 
 
-def _errors(timeline: Timeline, near: Drone, lead_in: int) -> Callable[[Airframe], Floats]:
-    return lambda airframe: softened(timeline.quick_errors(airframe, near, lead_in), _GLITCH_M_S)
+def _errors(playback: Playback, near: Drone, lead_in: int) -> Callable[[Airframe], Floats]:
+    return lambda airframe: softened(playback.quick_errors(airframe, near, lead_in), _GLITCH_M_S)
 
 
 def _rms(vectors: Floats) -> float:

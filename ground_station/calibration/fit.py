@@ -70,7 +70,7 @@ class Calibration:
         return heading + tomli_w.dumps({"format_version": FORMAT_VERSION, **self.tables()})
 
 
-def read_flight(path: Path) -> Recording:
+def read_recording(path: Path) -> Recording:
     """A ULog, one of our logs or a table, told apart by their first bytes."""
     with path.open("rb") as file:
         start = file.read(16)

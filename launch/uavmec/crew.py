@@ -13,6 +13,7 @@ import msgspec
 from sim_bridge.live.forward import Forwarder
 from sim_bridge.live.px4 import find_px4
 from uav_agent.errors import InputError, unknown
+from uav_agent.signals import on_stop
 from uav_agent.sockets import DEVICES_ENDPOINT, tasks_beside
 from uavmec.supervisor import Child, Supervisor, free_ports, options
 from uavmec.terminal import say
@@ -28,7 +29,7 @@ _LANDING_PATIENCE_S = 600
 
 
 @dataclass(frozen=True, kw_only=True)
-class Orders:
+class Request:
     """What `fly` was asked for."""
 
     world: list[str]  # the scenario and its overrides, as words
@@ -62,33 +63,32 @@ class Orders:
 
 
 class Crew:
-    def __init__(self, orders: Orders, log: Path, onboard_log: Path) -> None:
-        self._orders, self._log, self._onboard_log = orders, log, onboard_log
+    def __init__(self, request: Request, log: Path, onboard_log: Path) -> None:
+        self._request, self._log, self._onboard_log = request, log, onboard_log
         *tcp, page_port = free_ports(socket.SOCK_STREAM, 4)
         devices, self._feed, self._fleet_feed = (f"tcp://127.0.0.1:{port}" for port in tcp)
         # With only simulated devices the ports are free ones, so that flights can run side by side.
-        self._open = bool(orders.devices) or orders.task_server
-        self._devices = orders.devices or (DEVICES_ENDPOINT if self._open else devices)
-        self._tasks = orders.tasks or tasks_beside(self._devices)
-        self._page_port = orders.page_port if orders.page_port != 0 else page_port
+        self._open = bool(request.devices) or request.task_server
+        self._devices = request.devices or (DEVICES_ENDPOINT if self._open else devices)
+        self._tasks = request.tasks or tasks_beside(self._devices)
+        self._page_port = request.page_port if request.page_port != 0 else page_port
         self._agent_port, self._fleet_port = free_ports(socket.SOCK_DGRAM, 2)
         self._signals: deque[int] = deque()
         self._supervisor = Supervisor()
 
     def fly(self) -> tuple[int, str | None]:
         """Run the flight. Gives the exit status, and the error that a child has already shown."""
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, lambda number, _: self._signals.append(number))
+        on_stop(lambda number, _: self._signals.append(number))
         signal.signal(signal.SIGTSTP, signal.SIG_IGN)  # Ctrl-Z would cut a forwarded link
-        orders, supervisor = self._orders, self._supervisor
+        request, supervisor = self._request, self._supervisor
         with contextlib.ExitStack() as stack:
             links = [f"udpout://127.0.0.1:{self._agent_port}"]
-            links += [f"udpout://127.0.0.1:{self._fleet_port}"] * orders.fleet
+            links += [f"udpout://127.0.0.1:{self._fleet_port}"] * request.fleet
             if self._forwards:
-                stack.enter_context(Forwarder(orders.autopilot, links[:1], links[1:]))
+                stack.enter_context(Forwarder(request.autopilot, links[:1], links[1:]))
             stack.enter_context(supervisor)
             agent = supervisor.start(self._agent_words(), attended=True)
-            fleet = supervisor.start(self._fleet_words()) if orders.fleet else None
+            fleet = supervisor.start(self._fleet_words()) if request.fleet else None
             self._station = supervisor.start(self._station_words())
             others = [supervisor.start(words) for words in self._other_words(links)]
             failed = self._watch(agent, [*others, *filter(None, [fleet])])
@@ -104,20 +104,20 @@ class Crew:
 
     @property
     def _forwards(self) -> bool:
-        orders = self._orders
-        return orders.autopilot not in LAUNCHED and orders.fleet and not orders.hil
+        request = self._request
+        return request.autopilot not in LAUNCHED and request.fleet and not request.hil
 
     def _keys(self, party: str) -> Path | None:
-        return self._orders.keys / party if self._orders.keys else None
+        return self._request.keys / party if self._request.keys else None
 
     def _agent_words(self) -> list[str]:
-        orders, local = self._orders, f"udpin://127.0.0.1:{self._agent_port}"
-        launched = orders.autopilot in LAUNCHED
+        request, local = self._request, f"udpin://127.0.0.1:{self._agent_port}"
+        launched = request.autopilot in LAUNCHED
         wiring = options(
-            autopilot=local if launched else orders.autopilot,
-            via=local if self._forwards or orders.hil else None,
+            autopilot=local if launched else request.autopilot,
+            via=local if self._forwards or request.hil else None,
             label=LAUNCHED.get(
-                orders.autopilot, "a board on the HIL bridge" if orders.hil else None
+                request.autopilot, "a board on the HIL bridge" if request.hil else None
             ),
             simulated=launched,
             devices=self._devices,
@@ -125,22 +125,22 @@ class Crew:
             keys=self._keys("drone"),
             log=self._onboard_log,
         )
-        return ["agent", "--json", "--force", *wiring, *orders.agent, *orders.world]
+        return ["agent", "--json", "--force", *wiring, *request.agent, *request.world]
 
     def _fleet_words(self) -> list[str]:
         wiring = options(
             autopilot=f"udpin://127.0.0.1:{self._fleet_port}",
             agent=_on_this_machine(self._devices),
             feed=self._fleet_feed,
-            seed=self._orders.seed,
+            seed=self._request.seed,
             keys=self._keys("drone"),
         )
-        return ["fleet", *wiring, *self._orders.world]
+        return ["fleet", *wiring, *self._request.world]
 
     def _station_words(self) -> list[str]:
         wiring = options(
             agent=self._feed,
-            fleet=self._fleet_feed if self._orders.fleet else None,
+            fleet=self._fleet_feed if self._request.fleet else None,
             log=self._log,
             port=self._page_port,
             no_page=self._page_port is None,
@@ -149,20 +149,20 @@ class Crew:
         return ["station", "--force", *wiring]
 
     def _other_words(self, links: list[str]) -> list[list[str]]:
-        orders, commands = self._orders, []
-        links = links + [_QGROUNDCONTROL] * orders.qgc
-        px4 = None if orders.autopilot == "embedded" else orders.px4 or "auto"
-        simulator = options(link=links, speed=orders.speed, px4=px4, ulog=orders.ulog, force=True)
-        if orders.hil:
-            board = options(link=links, board=orders.autopilot, seed=orders.seed)
-            commands.append(["hil", *board, *orders.world])
-        elif orders.autopilot == "hil":
-            commands.append(["hil", *simulator, *options(seed=orders.seed), *orders.world])
-        elif orders.autopilot in LAUNCHED:
-            commands.append(["autopilot", *simulator, *orders.world])
-        if orders.task_server:
+        request, commands = self._request, []
+        links = links + [_QGROUNDCONTROL] * request.qgc
+        px4 = None if request.autopilot == "embedded" else request.px4 or "auto"
+        simulator = options(link=links, speed=request.speed, px4=px4, ulog=request.ulog, force=True)
+        if request.hil:
+            board = options(link=links, board=request.autopilot, seed=request.seed)
+            commands.append(["hil", *board, *request.world])
+        elif request.autopilot == "hil":
+            commands.append(["hil", *simulator, *options(seed=request.seed), *request.world])
+        elif request.autopilot in LAUNCHED:
+            commands.append(["autopilot", *simulator, *request.world])
+        if request.task_server:
             agent, keys = _on_this_machine(self._devices), self._keys("drone")
-            wiring = options(worker=orders.worker, agent=agent, tasks=self._tasks, keys=keys)
+            wiring = options(worker=request.worker, agent=agent, tasks=self._tasks, keys=keys)
             commands.append(["server", "--onboard", *wiring])
         if self._open:
             say(f"real devices report to {self._devices}")
@@ -188,7 +188,7 @@ class Crew:
         return None
 
     def _await_landing(self, fleet: Child) -> None:
-        deadline_s = time.monotonic() + _LANDING_PATIENCE_S / self._orders.speed
+        deadline_s = time.monotonic() + _LANDING_PATIENCE_S / self._request.speed
         while fleet.poll() is None and not self._signals and time.monotonic() < deadline_s:
             time.sleep(0.05)
 

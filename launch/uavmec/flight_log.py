@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ground_station.flight import Flight, read_flight
 from uav_agent.errors import InputError
-from uav_agent.log import merge_logs, next_log_path, read_entries
+from uav_agent.log import merge_logs, read_entries
+from uav_agent.log_folder import next_log_path
 from uav_agent.records import TOPICS, Header, Prediction
 from uavmec.options import claim_output
 from uavmec.terminal import say

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
+AUTOPILOT_URL = "udpin://127.0.0.1:14540"  # PX4 SITL's onboard link
 _TRUST = "What the agent may assume"
 
 Seconds = Annotated[

@@ -1,6 +1,5 @@
 """From a scenario to what the agent needs: the flight's limits, its service and its models."""
 
-import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,6 +8,7 @@ from msgspec.structs import replace
 
 from sim_bridge.missions.relay.delay import delays, seconds_per_mbit
 from sim_bridge.missions.relay.layouts import layouts
+from sim_bridge.policies import LoadedPolicy
 from sim_bridge.scenario import Scenario, ServeScenario, load_scenario
 from sim_bridge.scenario.relay import RelayScenario
 from uav_agent.errors import InputError
@@ -40,7 +40,7 @@ def load_for_flight(name: str, overrides: Iterable[str] | None) -> tuple[Scenari
         return scenario, remarks
     if altitude_m != site.altitude_m:
         remarks.append(f"the scenario flies at {site.altitude_m:g} m, but {limits}")
-    top_m_s = math.hypot(*asked.airframe.limit(np.full((1, 2), 1e3))[0])
+    top_m_s = asked.airframe.top_speed_m_s
     if top_m_s > site.max_speed_m_s + 0.01:
         remarks.append(
             f"the scenario allows {top_m_s:.3g} m/s, "
@@ -67,10 +67,10 @@ def modelled_power_w(scenario: Scenario, velocity: Vector, previous: Vector) -> 
     return float(scenario.power.power_w(now, before, scenario.slot_s)[0])
 
 
-def service_for(scenario: Scenario, policy: Any) -> Service:
+def service_for(scenario: Scenario, loaded: LoadedPolicy) -> Service:
     if not isinstance(scenario, ServeScenario):
         return Relay(
-            policy,
+            loaded.policy,
             scenario.site,
             lambda *plan: delays(scenario, *plan).tolist(),
             lambda at, ends: (1 / seconds_per_mbit(scenario.channel, np.array(at), ends)).tolist(),
@@ -83,4 +83,4 @@ def service_for(scenario: Scenario, policy: Any) -> Service:
     def server_step(backlog_mbit: float, sent_mbit: float) -> float:
         return float(computing.server_step(np.float64(backlog_mbit), sent_mbit, slot_s))
 
-    return Serve(policy, site, slot_s, rate_mbit_s, server_step)
+    return Serve(loaded.policy, site, slot_s, rate_mbit_s, server_step, pure=bool(loaded.sha256))

@@ -43,12 +43,3 @@ def finish(result: Mapping[str, object], *shown: Table | str, as_json: bool) -> 
         console.print(item, soft_wrap=isinstance(item, str))
     if as_json:
         print(msgspec.json.encode(result, enc_hook=str).decode(), flush=True)
-
-
-def checks_table(checks: Iterable[tuple[str, bool, str, str]]) -> Table:
-    """Each check's name, verdict and finding, with the cure of those that failed."""
-    rows = [
-        (name, "ok" if passed else "FAILED", found, "" if passed else cure)
-        for name, passed, found, cure in checks
-    ]
-    return table(["check", "result", "found", "cure"], rows)

@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import os
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -15,6 +14,7 @@ import msgspec
 
 from sim_bridge.experiments import workers
 from uav_agent.errors import InputError, RunError
+from uav_agent.files import replacing
 
 Spec = TypeVar("Spec")
 Result = TypeVar("Result")
@@ -123,9 +123,8 @@ def _plain(array: Any) -> object:
 def _store(folder: Path, files: dict[str, bytes]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
-        partial = folder / f"{name}.{os.getpid()}.part"
-        partial.write_bytes(content)
-        partial.replace(folder / name)
+        with replacing(folder / name) as draft:
+            draft.write_bytes(content)
 
 
 def _read(path: Path, kind: type[Result]) -> Result:

@@ -73,12 +73,13 @@ def cell(figures: Figures, metric: str) -> str:
     return with_interval(figures[metric] or 0.0, figures[f"{metric}_ci95"])
 
 
-def describe(sweep: Sweep, runs: Sequence[Run]) -> str:
+def describe(sweep: Sweep, runs: Sequence[Run], device: str) -> str:
     """The budget, the seeds and the meaning of the intervals."""
     episodes = f"{sweep.episodes:,} episodes of seed {sweep.evaluation_seed}"
     if not sweep.algos:
         return f"Each policy ran {episodes}. Intervals are 95%, across episodes."
-    budget = f"{sweep.steps:,} steps" if sweep.steps else f"{sweep.seconds:g} s on one core"
+    where = "one core" if device == "cpu" else "a GPU"
+    budget = f"{sweep.steps:,} steps" if sweep.steps else f"{sweep.seconds:g} s on {where}"
     trained = f"Trained for {budget} with each of the seeds 0 to {sweep.seeds - 1}"
     if "cost" not in runs[0].figures:
         return f"{trained}. Each method ran on those seeds' layouts; 95% intervals are across them."

@@ -1,6 +1,5 @@
 """A training run's saved state: one file, replaced atomically, that holds no code."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import torch
 from sim_bridge.learning.trainer import Trainer
 from sim_bridge.scenario.layers import Setting, Settings, flatten
 from uav_agent.errors import InputError
+from uav_agent.files import replacing
 
 FORMAT_VERSION = 1
 FILE_NAME = "checkpoint.pt"
@@ -49,12 +49,8 @@ class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
 
 def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
     data = msgspec.structs.asdict(checkpoint) | {"budget": msgspec.to_builtins(checkpoint.budget)}
-    partial = folder / f"{FILE_NAME}.partial"
-    with partial.open("wb") as file:
+    with replacing(folder / FILE_NAME) as draft, draft.open("wb") as file:
         torch.save(data, file)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(folder / FILE_NAME)
 
 
 def load_checkpoint(run: Path) -> Checkpoint:

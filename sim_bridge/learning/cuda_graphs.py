@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 
 def record(work: Callable[[], Result]) -> tuple[Result, Callable[[], None]]:
     """The tensors that `work` gives, and a function that computes them again in place."""
-    graph, aside = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    graph, aside = torch.cuda.CUDAGraph(), torch.cuda.Stream()  # type: ignore[no-untyped-call]
     aside.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(aside):
         work()  # libraries set themselves up in a first call, which cannot be recorded

@@ -7,6 +7,7 @@ import warnings
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -19,9 +20,10 @@ from sim_bridge.missions.episodes import play
 from sim_bridge.missions.trace import trace
 from sim_bridge.physics.draws import Draws
 from sim_bridge.scenario import Scenario, ServeScenario, scenario_from_dict, scenario_to_dict
-from sim_bridge.scenario.tables import build
+from sim_bridge.scenario.building import build
 from uav_agent import model as contract
 from uav_agent.errors import RunError
+from uav_agent.files import replacing
 from uav_agent.policy import Floats
 
 Inputs = tuple[Floats, ...]
@@ -35,7 +37,7 @@ class TorchPolicy:
         self.memory_size = policy.memory_size
 
     @torch.no_grad()
-    def __call__(self, *inputs: Floats) -> Inputs:
+    def __call__(self, *inputs: Floats) -> Any:
         return tuple(output.numpy() for output in self.module(*map(torch.from_numpy, inputs)))
 
 
@@ -110,9 +112,8 @@ def _export(
     max_error = float(np.max(list(differences)))
     if not max_error <= contract.TOLERANCE:
         raise RunError(f"the ONNX outputs differ from torch's by {max_error:.2g}; nothing written")
-    partial = out.with_name(f".{out.name}.partial")
-    partial.write_bytes(data)
-    partial.replace(out)
+    with replacing(out) as draft:
+        draft.write_bytes(data)
     return max_error
 
 

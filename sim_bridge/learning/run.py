@@ -23,8 +23,8 @@ from sim_bridge.learning.checkpoint import (
 )
 from sim_bridge.learning.trainer import GPU_TUNING, Trainer, find_trainer
 from sim_bridge.scenario import Scenario, scenario_to_dict
+from sim_bridge.scenario.building import build
 from sim_bridge.scenario.layers import flatten, parse_overrides
-from sim_bridge.scenario.tables import build
 from uav_agent.errors import InputError, RunError
 
 _CHECKPOINT_EVERY_S = 10.0

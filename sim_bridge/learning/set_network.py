@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sim_bridge.physics.arrays import length
 from sim_bridge.scenario import ServeScenario
 
 _BONUS_POWER = 6.0  # of the share of the slot that is filled
@@ -59,7 +58,7 @@ class SetNetwork(nn.Module):
         constants = {
             "rate_lines": np.stack([rates[:-1] - slopes * far[:-1], slopes]),
             "typical_mbit_s": max(rates[_RATE_CELLS // 2], rates.max() / 10, 1e-3),
-            "top_speed_m_s": length(scenario.airframe.limit(np.full((1, 2), 1e3)))[0],
+            "top_speed_m_s": scenario.airframe.top_speed_m_s,
             "forgetting": -np.expm1(-self.slot_s / np.array([0.3, 3.0]))[:, None, None],
             "frame": [[1, 0], [0, 1], [0, -1], [1, 0]],  # a vector, and its quarter turn left
         }

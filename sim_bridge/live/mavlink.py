@@ -9,6 +9,7 @@ import os
 import re
 import select
 import socket
+import struct
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
@@ -156,6 +157,17 @@ class MavLink:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def pack_parameter(value: float) -> tuple[float, int]:
+    """The value and MAV_PARAM_TYPE to send. An integer's bytes are copied into the float."""
+    if isinstance(value, int):
+        return struct.unpack("<f", struct.pack("<i", value))[0], 6
+    return value, 9
+
+
+def unpack_parameter(value: float, kind: int) -> float:
+    return int(struct.unpack("<i", struct.pack("<f", value))[0]) if kind == 6 else value
 
 
 def _new_parser() -> Any:

@@ -120,17 +120,10 @@ class Px4:
         self._spawn(kept | {f"PX4_{name}": str(value) for name, value in variables.items()})
 
     def _spawn(self, environment: Mapping[str, str]) -> None:
+        options: list[str | Path] = ["-d", "-i", str(self.instance), "-w", self.folder]
         with (self.folder / "console.txt").open("wb") as console:
             self._process = subprocess.Popen(
-                [
-                    self._binary,
-                    "-d",
-                    "-i",
-                    str(self.instance),
-                    "-w",
-                    self.folder,
-                    self.folder / "etc",
-                ],
+                [self._binary, *options, self.folder / "etc"],
                 stdin=subprocess.DEVNULL,
                 stdout=console,
                 stderr=console,

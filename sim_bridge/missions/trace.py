@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sim_bridge.physics.arrays import Array
 from sim_bridge.physics.draws import BLOCK_SLOTS, Draws
+from sim_bridge.physics.walks import follow
 from sim_bridge.scenario.common import CommonScenario
 from sim_bridge.scenario.serve import ServeScenario
 from uav_agent.policy import Floats
@@ -24,7 +25,7 @@ class Slot(NamedTuple):
 def user_positions(scenario: CommonScenario, draws: Draws) -> Iterator[Floats]:
     """Endless blocks (BLOCK_SLOTS, B, K, 2), from the scenario's tracks or mobility model."""
     if scenario.users.tracks is not None:
-        from sim_bridge.tracks import follow, read_tracks  # its readers are slow to import
+        from sim_bridge.tracks import read_tracks  # its readers are slow to import
 
         tracks = read_tracks(scenario.users.tracks, scenario.site.anchor)
         return follow(tracks, scenario.world, draws.apart("tracks"))

@@ -3,7 +3,9 @@
 import math
 from typing import Annotated, NamedTuple
 
-from sim_bridge.physics.arrays import Array, limit_length, namespace
+import numpy as np
+
+from sim_bridge.physics.arrays import Array, length, limit_length, namespace
 from sim_bridge.physics.part import Part, key
 
 _LONGEST_STEP_S = 0.25  # a longer slot is cut up, or the velocity loop would ring
@@ -23,6 +25,11 @@ def at_rest(position_m: Array) -> Drone:
 
 class Airframe(Part, frozen=True):
     max_speed_m_s: Annotated[float, key(0.5, 100, "The greatest speed commanded")] = 10.0
+
+    @property
+    def top_speed_m_s(self) -> float:
+        """On a diagonal, where a limit on each axis allows most."""
+        return float(length(self.limit(np.full((1, 2), 1e3)))[0])
 
     def limit(self, command_m_s: Array) -> Array:
         """The nearest command that the airframe takes."""

@@ -8,8 +8,7 @@ import math
 from collections.abc import Sequence
 from typing import Annotated, NamedTuple
 
-import msgspec
-from msgspec import Meta
+from sim_bridge.physics.part import Table, key
 
 GRAVITY_M_S2 = 9.80665
 _AIR_KG_M3 = 1.225
@@ -28,36 +27,30 @@ Quaternion = tuple[float, float, float, float]
 _ZERO = (0.0, 0.0, 0.0)
 
 
-class Quadrotor(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Quadrotor(Table, frozen=True):
     """The `[quadrotor]` table of a scenario: the aircraft and the air that `uavmec hil` flies."""
 
-    mass_kg: Annotated[float, Meta(ge=0.1, le=50, description="Mass at take-off")] = 1.5
-    thrust_n: Annotated[
-        float, Meta(ge=1, le=2000, description="The greatest thrust of the four rotors together")
-    ] = 30.0
-    arm_m: Annotated[float, Meta(ge=0.05, le=2, description="From the centre to a rotor")] = 0.25
-    rotor_radius_m: Annotated[float, Meta(ge=0.02, le=1, description="Radius of a rotor")] = 0.12
-    motor_lag_s: Annotated[
-        float, Meta(ge=0.005, le=0.2, description="Time constant of a rotor's thrust")
-    ] = 0.02
+    mass_kg: Annotated[float, key(0.1, 50, "Mass at take-off")] = 1.5
+    thrust_n: Annotated[float, key(1, 2000, "The greatest thrust of the four rotors together")] = (
+        30.0
+    )
+    arm_m: Annotated[float, key(0.05, 2, "From the centre to a rotor")] = 0.25
+    rotor_radius_m: Annotated[float, key(0.02, 1, "Radius of a rotor")] = 0.12
+    motor_lag_s: Annotated[float, key(0.005, 0.2, "Time constant of a rotor's thrust")] = 0.02
     drag_n_s_m: Annotated[
-        float, Meta(ge=0, le=20, description="The rotors' drag, for each m/s of edgewise airspeed")
+        float, key(0, 20, "The rotors' drag, for each m/s of edgewise airspeed")
     ] = 0.2
     drag_area_m2: Annotated[
-        float, Meta(ge=0, le=2, description="The body's frontal area times its drag coefficient")
+        float, key(0, 2, "The body's frontal area times its drag coefficient")
     ] = 0.03
-    efficiency: Annotated[
-        float, Meta(ge=0.2, le=1, description="Shaft power as a share of the battery's")
-    ] = 0.75
-    battery_wh: Annotated[float, Meta(ge=0.1, le=1e4, description="Usable energy")] = 77.0
-    wind_m_s: Annotated[float, Meta(ge=0, le=25, description="Mean wind speed")] = 0.0
-    wind_from_deg: Annotated[
-        float, Meta(ge=0, le=360, description="The bearing that the wind comes from")
-    ] = 270.0
+    efficiency: Annotated[float, key(0.2, 1, "Shaft power as a share of the battery's")] = 0.75
+    battery_wh: Annotated[float, key(0.1, 1e4, "Usable energy")] = 77.0
+    wind_m_s: Annotated[float, key(0, 25, "Mean wind speed")] = 0.0
+    wind_from_deg: Annotated[float, key(0, 360, "The bearing that the wind comes from")] = 270.0
     gust_m_s: Annotated[
-        float, Meta(ge=0, le=10, description="Standard deviation of gusts; vertically, half of it")
+        float, key(0, 10, "Standard deviation of gusts; vertically, half of it")
     ] = 0.0
-    gust_s: Annotated[float, Meta(ge=0.1, le=120, description="Correlation time of gusts")] = 4.0
+    gust_s: Annotated[float, key(0.1, 120, "Correlation time of gusts")] = 4.0
 
     def __post_init__(self) -> None:
         weight_n = self.mass_kg * GRAVITY_M_S2

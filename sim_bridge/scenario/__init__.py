@@ -7,12 +7,12 @@ from typing import Any
 import msgspec
 
 from sim_bridge.scenario import layers
+from sim_bridge.scenario.building import build
 from sim_bridge.scenario.catalog import MISSIONS, Scenario
 from sim_bridge.scenario.common import FORMAT_VERSION
 from sim_bridge.scenario.layers import Setting, Settings, is_own, preset_names
 from sim_bridge.scenario.relay import RelayScenario
 from sim_bridge.scenario.serve import ServeScenario
-from sim_bridge.scenario.tables import build
 from uav_agent.errors import InputError, unknown
 
 __all__ = [

@@ -1,6 +1,5 @@
 """Scenario files and `--set` overrides, merged into one flat set of keys."""
 
-import codecs
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sim_bridge.scenario.common import FORMAT_VERSION
+from sim_bridge.text import decode_text
 from uav_agent.errors import InputError, unknown
 
 PRESETS = Path(__file__).parent.parent / "presets"
@@ -111,7 +111,8 @@ def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
 def _read_file(path: Path) -> Settings:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is too large for a scenario (over {MAX_FILE_BYTES:,} bytes)")
-    text = _decode(path.read_bytes())
+    text = decode_text(path.read_bytes(), path, "latin_1")  # a comment may be in any encoding
+    text = re.sub(r"\r\n?", "\n", text).replace("\xa0", " ")  # as pasted from a web page
     try:
         leaves = list(flatten(tomllib.loads(text)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -126,16 +127,6 @@ def _read_file(path: Path) -> Settings:
     if not settings:
         raise InputError(f'{path} is empty; start it with: extends = "field"')
     return settings
-
-
-def _decode(data: bytes) -> str:
-    """Text as editors save it: UTF-8, UTF-16 or Windows-1252, with any line ending."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    return re.sub(r"\r\n?", "\n", text).replace("\xa0", " ")  # as pasted from a web page
 
 
 def _hint(text: str, message: str) -> str:

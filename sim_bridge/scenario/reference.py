@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import FieldInfo
 
+from sim_bridge.scenario.building import default_of, describe_key
 from sim_bridge.scenario.catalog import MISSIONS, PARTS, kinds
-from sim_bridge.scenario.tables import default_of, describe_key
 
 _OPENING = """# Scenario keys
 

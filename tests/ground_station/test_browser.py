@@ -12,9 +12,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from ground_station.report import read_flights, report_page
 from tests.ground_station.flights import ending, relay_records, serve_records, status
-from tests.support import UAVMEC
+from tests.support import UAVMEC, write_log
 from uav_agent.feed import Feed
-from uav_agent.log import read_log, write_log
+from uav_agent.log import read_log
 from uav_agent.records import Ending, VehicleState
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)

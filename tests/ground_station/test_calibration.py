@@ -9,17 +9,16 @@ from pyulog import ULog
 
 from ground_station.calibration.airframe import compare
 from ground_station.calibration.curves import power_w
-from ground_station.calibration.fit import calibrate, read_flight
+from ground_station.calibration.fit import calibrate, read_recording
 from ground_station.calibration.plot import plot
 from sim_bridge.physics.airframe import VelocityLoop, at_rest
 from sim_bridge.physics.channel import AirToGround
 from sim_bridge.physics.power import RotaryWing
 from sim_bridge.scenario import load_scenario
 from tests.ground_station import flights
-from tests.support import refusal, uavmec_json
+from tests.support import refusal, uavmec_json, write_log
 from uav_agent import records
 from uav_agent.errors import InputError
-from uav_agent.log import write_log
 
 DATA = Path(__file__).parent / "data"
 STEPS, RANDOM = DATA / "quadx_steps.csv", DATA / "quadx_random.csv"
@@ -45,7 +44,7 @@ def fly(airframe, seed, seconds=100):
 
 def table(path, rows, header=HEADER):
     np.savetxt(path, rows, "%.3f", ",", header=header, comments="")
-    return read_flight(path)
+    return read_recording(path)
 
 
 def at_50_hz(rows):
@@ -80,12 +79,12 @@ def test_it_writes_a_file_that_a_scenario_extends_and_keeps_what_exists(tmp_path
     (tmp_path / "site.toml").write_text('extends = ["field", "quadx.toml"]')
     scenario = load_scenario(tmp_path / "site.toml")
     assert msgspec.to_builtins(scenario.airframe) == result["airframe"]
-    assert compare(scenario.airframe, read_flight(RANDOM).stretches, 0.1).rms_m_s < 0.3
+    assert compare(scenario.airframe, read_recording(RANDOM).stretches, 0.1).rms_m_s < 0.3
     assert "--force" in refusal("calibrate", STEPS, "--out", out)
 
 
 def test_a_ulog_gives_the_same_airframe_and_no_power_from_a_simulated_battery(ulog):
-    found = calibrate(FIELD, [read_flight(ulog)], read_flight(RANDOM))
+    found = calibrate(FIELD, [read_recording(ulog)], read_recording(RANDOM))
     assert found.airframe.check.rms_m_s < 0.4
     assert found.power is None
 
@@ -147,7 +146,7 @@ def test_power_comes_from_a_ulog_only_outside_hil(tmp_path, ulog, hil_state):
     status = log.get_dataset("vehicle_status").data
     status["hil_state"] = np.full_like(status["hil_state"], hil_state)
     log.write_ulog(str(tmp_path / "real.ulg"))
-    flight = read_flight(tmp_path / "real.ulg")
+    flight = read_recording(tmp_path / "real.ulg")
     if hil_state:
         assert len(flight.power) == 0
     else:
@@ -169,13 +168,13 @@ def own_records(energy_source):
 
 def test_our_own_log_gives_the_airframe_and_measured_power(tmp_path):
     write_log(tmp_path / "real.mcap", own_records("measured"))
-    found = calibrate(FIELD, [read_flight(tmp_path / "real.mcap")])
+    found = calibrate(FIELD, [read_recording(tmp_path / "real.mcap")])
     assert found.airframe.fit.rms_m_s < 0.15
     assert_is_heavy(found.power.after)
     plot(found, tmp_path / "fit.png")
 
     write_log(tmp_path / "simulated.mcap", own_records("modelled"))
-    assert len(read_flight(tmp_path / "simulated.mcap").power) == 0
+    assert len(read_recording(tmp_path / "simulated.mcap").power) == 0
 
 
 def hover_over(channel, simulated=False):
@@ -216,7 +215,7 @@ def hover_over(channel, simulated=False):
 def test_the_channel_comes_from_real_devices_that_filled_their_slots(tmp_path):
     wifi = AirToGround(bandwidth_mhz=6, transmit_dbm=-8, nlos_loss_db=12)
     write_log(tmp_path / "real.mcap", hover_over(wifi))
-    found = calibrate(FIELD, [read_flight(tmp_path / "real.mcap")])
+    found = calibrate(FIELD, [read_recording(tmp_path / "real.mcap")])
     distances = np.linspace(0, 300, 7)
     fitted = found.channel.after.rate_mbit_s(distances, 30)
     assert fitted == pytest.approx(wifi.rate_mbit_s(distances, 30), rel=0.03)
@@ -225,7 +224,7 @@ def test_the_channel_comes_from_real_devices_that_filled_their_slots(tmp_path):
     plot(found, tmp_path / "fit.png")
 
     write_log(tmp_path / "simulated.mcap", hover_over(wifi, simulated=True))
-    assert len(read_flight(tmp_path / "simulated.mcap").throughput) == 0
+    assert len(read_recording(tmp_path / "simulated.mcap").throughput) == 0
 
 
 def test_damaged_ulogs_are_read_up_to_the_damage_or_refused(tmp_path, ulog, capsys):
@@ -237,7 +236,7 @@ def test_damaged_ulogs_are_read_up_to_the_damage_or_refused(tmp_path, ulog, caps
             data[rng.randrange(len(data))] = rng.randrange(256)
         path.write_bytes(data)
         try:
-            read += bool(read_flight(path).stretches)
+            read += bool(read_recording(path).stretches)
         except InputError as error:
             assert "damaged.ulg" in str(error)
     assert read > 3

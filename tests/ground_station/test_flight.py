@@ -13,10 +13,11 @@ from ground_station.timeline import Timeline
 from sim_bridge.policies import SHIPPED
 from tests.ground_station import flights
 from tests.ground_station.flights import POWER_W, header, relay_records, serve_records
+from tests.support import write_log
 from uav_agent import records
 from uav_agent.entries import to_entry
 from uav_agent.errors import InputError
-from uav_agent.log import LogWriter, write_log
+from uav_agent.log import LogWriter
 
 SIMULATED = list(serve_records(5))
 

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from ground_station.recorder import Follower, Recorder
 from tests.ground_station.flights import ending, header, note
-from tests.support import UAVMEC, refusal, uavmec, wait_for
+from tests.support import UAVMEC, refusal, uavmec, wait_for, write_log
 from uav_agent import feed_wire as wire
 from uav_agent.entries import to_entry
 from uav_agent.feed import Feed
-from uav_agent.log import read_log, write_log
+from uav_agent.log import read_log
 from uav_agent.records import Gap
 from uav_agent.sockets import Listener
 

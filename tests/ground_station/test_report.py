@@ -5,8 +5,7 @@ import pytest
 
 from ground_station.report import read_flights, report_page
 from tests.ground_station.flights import relay_records, serve_records
-from tests.support import refusal, uavmec_json
-from uav_agent.log import write_log
+from tests.support import refusal, uavmec_json, write_log
 
 NAMES = ["<script>", "=1+1", "Zoë"]
 

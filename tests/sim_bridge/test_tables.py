@@ -45,6 +45,18 @@ def test_each_way_of_saving_gives_the_clean_result(saved):
     assert table.numbers("task_mbit").tolist() == [0.25, 12]
 
 
+@given(st.lists(st.sampled_from(["Ωmega", "São", "北京", "Ã", "€", "Łódź", "😀"]), min_size=1))
+def test_names_in_any_mix_of_scripts_stay_as_they_were(words):
+    name = " ".join(words)
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+        assert read(f"name,x,task_mbit\n{name},1,2".encode(encoding)).texts("name") == [name]
+
+
+def test_a_unit_is_known_at_the_end_of_a_long_heading():
+    table = read("t_s,v_east_m_s\ns,m/s\n0,2.5 m/s", {"t_s": [], "v_east_m_s": []})
+    assert table.numbers("v_east_m_s").tolist() == [2.5]
+
+
 def test_other_cells_settle_whether_a_mark_is_decimal():
     assert read("name;x;task_mbit\na;1.234;0,5").numbers("x_m") == [1234]
     assert read("name;x;task_mbit\na;1,234;0,5").numbers("x_m") == [1.234]

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ground_station.orders import give_order, next_reply
+from ground_station.orders import give_order
 from tests.ground_station.flights import header, note
 from tests.support import wait_for
 from uav_agent import feed_wire as wire
@@ -26,7 +26,7 @@ FIRST = header()
 def ask(socket, request):
     socket.send(wire.encode(request))
     assert socket.poll(30_000)
-    return next_reply(socket)
+    return wire.decode_reply(socket.recv())
 
 
 def errors(socket):
@@ -141,7 +141,9 @@ def test_malformed_requests_get_no_reply_and_do_no_harm():
     def fuzz(junk, place):
         socket.send(good[:place] + junk + good[place + len(junk) :])
         socket.send(wire.encode(wire.Hello()))
-        while socket.poll(30_000) and not isinstance(reply := next_reply(socket), wire.Ticket):
+        while socket.poll(30_000) and not isinstance(
+            reply := wire.decode_reply(socket.recv()), wire.Ticket
+        ):
             assert reply.refusal
         assert isinstance(reply, wire.Ticket)
 

@@ -10,16 +10,15 @@ from mcap.reader import make_reader
 from mcap.writer import Writer
 
 from tests.ground_station.flights import note, serve_records
+from tests.support import write_log
 from uav_agent.entries import Entry, to_entry, to_record
 from uav_agent.errors import InputError
 from uav_agent.log import (
     LogWriter,
     merge_logs,
-    next_log_path,
-    prune_logs,
     read_log,
-    write_log,
 )
+from uav_agent.log_folder import next_log_path, prune_logs
 from uav_agent.records import TOPICS, Decision, FleetState, Gap, Prediction
 
 

@@ -1,6 +1,8 @@
 import json
+import signal
 import subprocess
 import sys
+from functools import partial
 
 from tests.support import uavmec
 from uavmec.cli import COMMANDS
@@ -27,3 +29,13 @@ def test_an_error_with_json_is_one_object_too():
 def test_no_top_level_module_named_launch_is_installed(tmp_path):
     assert python("import uavmec", cwd=tmp_path).returncode == 0
     assert "No module named 'launch'" in python("import launch", cwd=tmp_path).stderr
+
+
+def test_a_closed_terminal_stops_a_process_unless_nohup_started_it():
+    code = (
+        "import signal, uav_agent.signals as s; stop = s.stop_on_signals();"
+        "signal.raise_signal(signal.SIGHUP); print(stop.is_set())"
+    )
+    for handling, stopped in ((signal.SIG_DFL, "True"), (signal.SIG_IGN, "False")):
+        inherit = partial(signal.signal, signal.SIGHUP, handling)
+        assert python(code, preexec_fn=inherit).stdout.strip() == stopped

@@ -2,7 +2,8 @@
 
 from uav_agent.offload.buffer import BufferFull, Task, TaskFailed
 from uav_agent.offload.device import Device
-from uav_agent.offload.positions import EarthPosition, Receiver, SitePosition
+from uav_agent.offload.positions import EarthPosition, SitePosition
+from uav_agent.offload.receivers import Receiver
 
 __all__ = [
     "BufferFull",

@@ -4,9 +4,10 @@ import itertools
 from collections import OrderedDict, deque
 from concurrent.futures import Future
 
+from uav_agent.offload.grants import Grants
 from uav_agent.offload.messages import MAX_TASK_BYTES, MBIT_PER_BYTE, Outcome
 from uav_agent.offload.positions import PositionFields
-from uav_agent.offload.reporter import Slots, Stamp
+from uav_agent.offload.reporter import Stamp
 from uav_agent.offload.sender import Sender
 from uav_agent.wire import Snapshot
 
@@ -91,12 +92,12 @@ class Buffer:
         self._done_by_slot.append(self.done)
 
     def snapshot(
-        self, stamp: Stamp, position: PositionFields, slots: Slots, now_s: float
+        self, stamp: Stamp, position: PositionFields, grants: Grants, now_s: float
     ) -> Snapshot:
-        slot, history = slots.next_slot(now_s), self._done_by_slot
-        back = min(_REPEATS, len(history)) if slot or slots.over(now_s) else len(history)
+        slot, history = grants.next_slot(now_s), self._done_by_slot
+        back = min(_REPEATS, len(history)) if slot or grants.over(now_s) else len(history)
         recent = self.done - history[-back]
-        backlog_bytes = self.sender.backlog_bytes if slots.matching is None else self._latest_bytes
+        backlog_bytes = self.sender.backlog_bytes if grants.matching is None else self._latest_bytes
         return Snapshot(
             **stamp,
             **position,

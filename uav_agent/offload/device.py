@@ -97,12 +97,12 @@ class Device:
     @property
     def in_service(self) -> bool:
         """Grants are arriving, whoever they are for."""
-        return self._reporter.slots.next_slot(time.monotonic()) > 0 and not self.service_over
+        return self._reporter.grants.next_slot(time.monotonic()) > 0 and not self.service_over
 
     @property
     def service_over(self) -> bool:
         """Tasks that are left wait for another flight, or their timeout."""
-        return self._reporter.slots.over(time.monotonic())
+        return self._reporter.grants.over(time.monotonic())
 
     def close(self) -> None:
         """Stop, and fail the tasks that have not ended."""
@@ -134,10 +134,10 @@ class Device:
             self._resources.close()
 
     def _turn(self) -> None:
-        slots, now_s = self._reporter.slots, time.monotonic()
+        grants, now_s = self._reporter.grants, time.monotonic()
         until_s = self._reporter.due_s
-        if 0 < slots.allowance_bytes(self.name, now_s, self._limit_rate) < math.inf:
-            until_s = min(until_s, slots.next_step_s(now_s))
+        if 0 < grants.allowance_bytes(self.name, now_s, self._limit_rate) < math.inf:
+            until_s = min(until_s, grants.next_step_s(now_s))
         pipes = [self._alarm.fileno(), *(self._local.descriptors if self._local else [])]
         readable = sockets.wait([self._reporter.socket, self._link, *pipes], until_s - now_s)
         if self._alarm.fileno() in readable:
@@ -171,7 +171,7 @@ class Device:
 
     def _offload(self, now_s: float) -> None:
         sender = self._buffer.sender
-        allowed_bytes = self._reporter.slots.allowance_bytes(self.name, now_s, self._limit_rate)
+        allowed_bytes = self._reporter.grants.allowance_bytes(self.name, now_s, self._limit_rate)
         while sockets.writable(self._link) and (
             upload := sender.upload(now_s, allowed_bytes - self._spent_bytes)
         ):
@@ -201,7 +201,7 @@ class Device:
         self._located = position is not None
         if position:
             with self._lock:
-                snapshot = self._buffer.snapshot(reporter.stamp(), position, reporter.slots, now_s)
+                snapshot = self._buffer.snapshot(reporter.stamp(), position, reporter.grants, now_s)
         reporter.send(snapshot, now_s)
 
     def _resolve(self) -> None:

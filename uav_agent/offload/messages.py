@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from uav_agent.wire import Count, Name
+from uav_agent.wire import Count, Name, lenient
 
 MAX_TASK_BYTES = 16 * 2**20
 MAX_RESULT_BYTES = 4 * 2**20
@@ -69,12 +69,4 @@ class Hello(msgspec.Struct, frozen=True, tag="hello/1"):
 
 
 Message = Upload | Receipt | Result | Hello
-_decoder = msgspec.msgpack.Decoder[Message](Message)
-
-
-def decode(payload: bytes) -> Message | None:
-    """The message, or None if it is malformed."""
-    try:
-        return _decoder.decode(payload)
-    except (ValueError, RecursionError):
-        return None
+decode = lenient(msgspec.msgpack.Decoder[Message](Message))

@@ -4,9 +4,9 @@ import itertools
 import math
 from collections.abc import Iterator
 
+from uav_agent.offload.grants import Grants
 from uav_agent.offload.ledger import Job, Ledger, Reply
 from uav_agent.offload.messages import Outcome, Receipt, Result
-from uav_agent.offload.reporter import Slots
 from uav_agent.offload.sender import Sender
 from uav_agent.wire import MAX_DEVICES, encode
 
@@ -34,17 +34,17 @@ class Relay:
             ground.peer, ground.heard_s = peer, now_s
             self._by_peer = {ground.peer: ground for ground in self._grounds.values()}
 
-    def forward(self, slots: Slots, now_s: float) -> list[Job]:
+    def forward(self, grants: Grants, now_s: float) -> list[Job]:
         """Pass on the queue's tasks that are due. Gives those whose server is out of reach."""
         self.due_s, stranded = math.inf, []
-        if slots.matching is None:
+        if grants.matching is None:
             return []
         for job in list(self._ledger.queue):
             user = job.account
             due_s = job.whole_s + (
-                slots.forwarding_s(user.name, job.size) if user.limit_rate else 0
+                grants.forwarding_s(user.name, job.size) if user.limit_rate else 0
             )
-            if not (ground := self._grounds.get(slots.matching.get(user.name, ""))):
+            if not (ground := self._grounds.get(grants.matching.get(user.name, ""))):
                 stranded.append(job)
             elif due_s > now_s:
                 self.due_s = min(self.due_s, due_s)

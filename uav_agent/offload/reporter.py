@@ -1,23 +1,15 @@
 """A peer's link to the agent: reports go out in time for each slot, and grants come back."""
 
-import itertools
 import math
 import secrets
-import statistics
-from collections import deque
 from pathlib import Path
 from typing import TypedDict
 
 from uav_agent import sockets
-from uav_agent.offload.messages import MBIT_PER_BYTE
-from uav_agent.wire import Grant, Report, decode_grant, encode
+from uav_agent.offload.grants import FREE_PERIOD_S, Grants
+from uav_agent.wire import Report, decode_grant, encode
 
-_FREE_PERIOD_S = 0.1
 _REPORT_AT = 0.8  # of a slot
-_GRANT_LASTS = 1.2  # slots, unless the next comes first: room for its jitter
-_STEPS = 5  # a limited upload is released in so many steps, the last before the report
-_MATCHING_LASTS_S = 3.0
-_UNLIMITED = (math.inf, math.inf)
 
 
 class Stamp(TypedDict):
@@ -26,83 +18,10 @@ class Stamp(TypedDict):
     sequence: int
 
 
-class Slots:
-    """What the grants so far allow. It follows their pace, so a flight may outrun real time."""
-
-    def __init__(self) -> None:
-        self.grant: Grant | None = None
-        self.matching: dict[str, str] | None = None  # None outside a relay mission
-        self.hops_mbit_s: dict[str, tuple[float, float]] = {}
-        self.count = 0
-        self.period_s = _FREE_PERIOD_S
-        self.began_s = -math.inf
-        self._matched_at_s = 0.0
-        self._arrivals: deque[tuple[float, int]] = deque(maxlen=10)  # when, and which slot
-
-    def take(self, grant: Grant, now_s: float) -> None:
-        self.period_s = min(grant.slot_s, max(self._pace_s(grant.slot, now_s), grant.slot_s / 100))
-        if grant.matching is not None:
-            self.matching, self._matched_at_s = grant.matching, grant.time_s
-            self.hops_mbit_s = grant.hops_mbit_s or {}
-        elif not 0 <= grant.time_s - self._matched_at_s < _MATCHING_LASTS_S + grant.slot_s:
-            self.matching = None
-        self.grant, self.began_s = grant, now_s
-        self.count += 1
-
-    def _pace_s(self, slot: int, now_s: float) -> float:
-        """The usual real time between grants. Of those that come together, the last one counts."""
-        arrivals = self._arrivals
-        if arrivals and slot <= arrivals[-1][1]:  # another agent, or the end of the service
-            arrivals.clear()
-        elif arrivals and now_s == arrivals[-1][0]:
-            arrivals.pop()
-        arrivals.append((now_s, slot))
-        paces_s = [(b_s - a_s) / (b - a) for (a_s, a), (b_s, b) in itertools.pairwise(arrivals)]
-        return statistics.median(paces_s) if len(paces_s) > 2 else math.inf
-
-    def over(self, now_s: float) -> bool:
-        """The agent has said so, or its last word was lost and the planned end is well past."""
-        if self.grant is None:
-            return False
-        left_s = self.grant.slots_left * self.grant.slot_s
-        return left_s <= 0 or now_s > self.began_s + left_s + 5
-
-    def next_slot(self, now_s: float) -> int:
-        """The slot to report for. After a silence the agent may be a new one, starting from 0."""
-        recent = now_s - self.began_s < 1 + self.period_s
-        return self.grant.slot + 1 if self.grant and recent else 0
-
-    def allowance_bytes(self, name: str, now_s: float, limit_rate: bool) -> float:
-        """All that `name` may have sent since this slot began."""
-        elapsed = (now_s - self.began_s) / self.period_s
-        if self.grant is None or self.over(now_s) or elapsed > _GRANT_LASTS:
-            return 0
-        if not (self.grant.user == name if self.matching is None else name in self.matching):
-            return 0
-        rate_mbit_s = self.grant.rate_mbit_s
-        if self.matching is not None:
-            rate_mbit_s, _ = self.hops_mbit_s.get(name, _UNLIMITED)
-        if not limit_rate:
-            return math.inf
-        share = min(1, (int(elapsed * _STEPS) + 1) / _STEPS)
-        return rate_mbit_s * self.grant.slot_s * share / MBIT_PER_BYTE
-
-    def forwarding_s(self, name: str, size_bytes: int) -> float:
-        """The real time that the channel model gives the second hop of a task of `name`."""
-        _, rate_mbit_s = self.hops_mbit_s.get(name, _UNLIMITED)
-        pace = self.period_s / self.grant.slot_s if self.grant else 1
-        return size_bytes * MBIT_PER_BYTE / max(rate_mbit_s, 1e-9) * pace
-
-    def next_step_s(self, now_s: float) -> float:
-        """When a limited allowance next grows."""
-        step_s = self.period_s / _STEPS
-        return now_s + step_s - (now_s - self.began_s) % step_s
-
-
 class Reporter:
     def __init__(self, name: str, endpoint: str, keys: Path | None) -> None:
         self.socket = sockets.connect(endpoint, keys, max_bytes=2**20, queue=8)
-        self.slots = Slots()
+        self.grants = Grants()
         self.due_s = -math.inf
         self._stamp = Stamp(name=name, session=secrets.token_hex(8), sequence=0)
 
@@ -110,13 +29,9 @@ class Reporter:
         """Take in the grants that have come. True if a slot began."""
         began = False
         while (payload := sockets.receive(self.socket)) is not None:
-            try:
-                grant = decode_grant(payload)
-            except (ValueError, RecursionError):
-                continue
-            if 1e-3 <= grant.slot_s <= 60:
-                self.slots.take(grant, now_s)
-                self.due_s, began = now_s + _REPORT_AT * self.slots.period_s, True
+            if grant := decode_grant(payload):
+                self.grants.take(grant, now_s)
+                self.due_s, began = now_s + _REPORT_AT * self.grants.period_s, True
         return began
 
     def stamp(self) -> Stamp:
@@ -127,4 +42,4 @@ class Reporter:
     def send(self, report: Report | None, now_s: float) -> None:
         if report:
             sockets.send(self.socket, encode(report))
-        self.due_s = now_s + _FREE_PERIOD_S
+        self.due_s = now_s + FREE_PERIOD_S

@@ -101,13 +101,13 @@ class OnboardServer(Server):
             if (received := self._listener.receive()) is None:
                 break
             self._take(received, now_s)
-        slots = self._reporter.slots
-        stranded = self._relay.forward(slots, now_s)
+        grants = self._reporter.grants
+        stranded = self._relay.forward(grants, now_s)
         self._wake_s = self._relay.due_s
         self._send(self._relay.uploads(now_s))
-        if slots.matching is not None:
+        if grants.matching is not None:
             return stranded
-        if self._pool is None and slots.grant and slots.grant.user:
+        if self._pool is None and grants.grant and grants.grant.user:
             for job in list(self._ledger.queue):
                 self._finish(job, Outcome(self.name, error="it was started with no --worker"))
         return self._ledger.queue

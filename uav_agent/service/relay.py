@@ -86,7 +86,7 @@ class Relay:
         self._news = False
         layout, position, matching = self._placement
         users, servers = (np.array(rows, np.float32) for rows in layout[2:])
-        if due and vehicle.armed | (slot is not None):
+        if due and (vehicle.armed or slot is not None):
             publish(
                 Plan(
                     time_s=vehicle.time_s,

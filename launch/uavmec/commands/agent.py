@@ -19,7 +19,7 @@ def agent(
     scenario: ScenarioName,
     autopilot: Annotated[
         str, Option(metavar="URL", help="The autopilot's link.")
-    ] = "udpin://127.0.0.1:14540",
+    ] = flight.AUTOPILOT_URL,
     policy: PolicyName = None,
     seconds: flight.Seconds = None,
     overrides: Overrides = None,
@@ -52,7 +52,7 @@ def agent(
     from sim_bridge.scenario import scenario_to_dict
     from uav_agent.agent import Setup, run
     from uav_agent.flight.state import COMPLETED
-    from uav_agent.log import next_log_path, prune_logs
+    from uav_agent.log_folder import next_log_path, prune_logs
     from uav_agent.preflight import Permissions
     from uav_agent.service.pattern import Pattern
     from uavmec import flying
@@ -77,7 +77,7 @@ def agent(
         site=world.site,
         slot_s=world.slot_s,
         slots=slots,
-        service=Pattern(world.site) if pattern else flying.service_for(world, loaded.policy),
+        service=Pattern(world.site) if pattern else flying.service_for(world, loaded),
         needs_devices=not pattern,
         power_w=partial(flying.modelled_power_w, world),
         start="shadow" if shadow else "handover" if handover else "takeoff",  # the most careful

@@ -2,9 +2,9 @@
 
 from contextlib import ExitStack
 
+from uav_agent.signals import stop_on_signals
 from uavmec.options import Force, Json, Overrides, ScenarioName
-from uavmec.signals import stop_on_signals
-from uavmec.simulators import Links, Px4Path, Speed, Ulog, asked_px4, link_urls
+from uavmec.simulator_options import Links, Px4Path, Speed, Ulog, asked_px4, link_urls
 from uavmec.terminal import finish, say
 
 

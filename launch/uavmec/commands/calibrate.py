@@ -39,8 +39,8 @@ def calibrate(
         raise InputError(f"--out {out}: the result is a TOML file, such as airframe.toml")
     picture = claim_output(claim_output(out, force).with_suffix(".png"), force)
     start = load_scenario(scenario, overrides)
-    recordings = [fit.read_flight(path) for path in flights]
-    found = fit.calibrate(start, recordings, fit.read_flight(check) if check else None)
+    recordings = [fit.read_recording(path) for path in flights]
+    found = fit.calibrate(start, recordings, fit.read_recording(check) if check else None)
     out.write_text(found.toml())
     plot(found, picture)
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from uav_agent.errors import InputError
+from uav_agent.signals import stop_on_signals
 from uav_agent.sockets import DEVICES_ENDPOINT
-from uavmec import peers
+from uavmec import peer_options as peers
 from uavmec.options import Force, Json, Keys, Seed, claim_output
-from uavmec.signals import stop_on_signals
 from uavmec.terminal import finish, say, table
 
 if TYPE_CHECKING:

@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
+from uavmec.flight_options import AUTOPILOT_URL
 from uavmec.options import Json, Keys, Overrides, PolicyName
-from uavmec.terminal import checks_table, finish, say
+from uavmec.terminal import say
 
 _INSTALLED = "the installed one"
 
@@ -30,6 +31,7 @@ def doctor(
 ) -> None:
     """Check the companion's serial port, link, model, tick latency and disk, each with its cure."""
     from uav_agent.preflight import ANCHOR_CURE, Check
+    from uavmec.checks import finish_checks
     from uavmec.companion import checkup, settings
     from uavmec.flying import load_for_flight
 
@@ -42,7 +44,7 @@ def doctor(
     else:
         say(f"no bundle is installed in {etc}, so the agent's own defaults stand in")
     world, _ = load_for_flight(scenario or "field", overrides)
-    url = autopilot or "udpin://127.0.0.1:14540"
+    url = autopilot or AUTOPILOT_URL
     say(f"checking this computer, and the autopilot at {url}")
     checks = [
         *checkup.autopilot_checks(url),
@@ -53,7 +55,4 @@ def doctor(
     if installed:
         anchored = world.site.anchor is not None
         checks.append(Check("site anchor", anchored, "given" if anchored else "none", ANCHOR_CURE))
-    passed = all(check.passed for check in checks)
-    result = {"passed": passed, "checks": [check._asdict() for check in checks]}
-    finish(result, checks_table(checks), as_json=as_json)
-    raise Exit(0 if passed else 1)
+    finish_checks(checks, as_json)

@@ -3,10 +3,10 @@ from typing import Annotated
 
 from typer import Option
 
+from uav_agent.signals import stop_on_signals
 from uav_agent.sockets import DEVICES_ENDPOINT, FLEET_FEED_ENDPOINT
-from uavmec import peers
+from uavmec import peer_options as peers
 from uavmec.options import Json, Keys, Overrides, ScenarioName, Seed
-from uavmec.signals import stop_on_signals
 from uavmec.terminal import finish, say
 
 

@@ -81,7 +81,7 @@ def fly(
     from sim_bridge.policies import load_policy
     from uav_agent.flight.state import COMPLETED
     from uavmec import flying
-    from uavmec.crew import Crew, Orders
+    from uavmec.crew import Crew, Request
     from uavmec.flight_log import FlightLog
     from uavmec.supervisor import options
 
@@ -90,7 +90,7 @@ def fly(
     chosen = None if pattern else load_policy(policy, world).policy
     if fleet:
         flying.check_layout(world, chosen, seed)
-    orders = Orders(
+    request = Request(
         world=[*options(set=overrides), "--", scenario],
         agent=options(
             policy=policy,
@@ -120,7 +120,7 @@ def fly(
     )
     logs = FlightLog(log, force)
     try:
-        status, error = Crew(orders, logs.path, logs.onboard).fly()
+        status, error = Crew(request, logs.path, logs.onboard).fly()
     finally:
         flown = logs.finish(lambda flight: predict(flight, world, chosen))
     if flown is None:

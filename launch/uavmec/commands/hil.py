@@ -5,9 +5,9 @@ from typing import Annotated
 from typer import Option
 
 from uav_agent.errors import InputError
+from uav_agent.signals import stop_on_signals
 from uavmec.options import Force, Json, Overrides, ScenarioName, Seed
-from uavmec.signals import stop_on_signals
-from uavmec.simulators import Links, Px4Path, Speed, Ulog, asked_px4, link_urls
+from uavmec.simulator_options import Links, Px4Path, Speed, Ulog, asked_px4, link_urls
 from uavmec.terminal import finish, say
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from uavmec.batch import Address, Device, Workers, open_runner
+from uavmec.experiment_options import Address, Device, Workers, open_runner
 from uavmec.options import Force, Json
 from uavmec.terminal import finish, table
 

@@ -4,10 +4,10 @@ from typing import Annotated
 from typer import Option
 
 from uav_agent.errors import InputError
+from uav_agent.signals import stop_on_signals
 from uav_agent.sockets import DEVICES_ENDPOINT, tasks_beside
-from uavmec import peers
+from uavmec import peer_options as peers
 from uavmec.options import Json, Keys
-from uavmec.signals import stop_on_signals
 from uavmec.terminal import finish, say, table
 
 

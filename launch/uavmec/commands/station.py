@@ -5,9 +5,9 @@ from typing import Annotated
 from typer import Option
 
 from uav_agent.errors import InputError, RunError
+from uav_agent.signals import stop_on_signals
 from uav_agent.sockets import FEED_ENDPOINT, PAGE_PORT
 from uavmec.options import Force, Json, Keys, claim_output
-from uavmec.signals import stop_on_signals
 from uavmec.terminal import finish, say
 
 

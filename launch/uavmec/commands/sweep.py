@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from uav_agent.errors import InputError
-from uavmec.batch import Address, Device, Workers, open_runner
+from uavmec.experiment_options import Address, Device, Workers, open_runner
 from uavmec.options import Force, Json, Overrides, ScenarioName, Seed
 from uavmec.terminal import finish, table
 
@@ -71,7 +71,7 @@ def sweep(
     jobs = plan_jobs(grid, device)
     purpose = " --vary ".join([f"sweep {Path(scenario).name}", *axes])
     runs = run_jobs(jobs, open_runner(out, purpose, workers, address, device, force))
-    rows, note = files.summarise(runs), files.describe(grid, runs)
+    rows, note = files.summarise(runs), files.describe(grid, runs, device)
     files.write_data(grid, runs, rows, out)
     metrics = files.choose_metrics(rows, metric or ())
     files.write_latex(grid, rows, metrics, note, out)

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from sim_bridge.live.mavlink import Serial, parse_url
-from sim_bridge.policies import load_policy
 from sim_bridge.scenario import Scenario
 from uav_agent.errors import InputError, RunError
 from uav_agent.keys import read_trusted
 from uav_agent.link import Link
 from uav_agent.log import MAX_LOG_BYTES
 from uav_agent.preflight import Check, check_position_rate
+from uavmec.checks import check_policy
 
 _TICKS, _TICK_EVERY_S = 200, 0.01
 _TICK_SHARE = 0.25  # of a slot; the agent may also wait 0.4 of one for its devices
@@ -104,14 +104,11 @@ def _rate_checks(link: Link) -> Iterator[Check]:
 
 
 def policy_checks(name: str | None, scenario: Scenario) -> Iterator[Check]:
-    try:
-        loaded = load_policy(name, scenario)
-    except InputError as error:
-        yield Check("policy", False, str(error), "copy the bundle again, or export the model again")
+    check, policy = check_policy(name, scenario, "copy the bundle again, or export the model again")
+    yield check
+    if not check.passed:
         return
-    found = f"{loaded.name} {'passes its self-test' if loaded.sha256 else 'loads'}"
-    yield Check("policy", True, found, "")
-    p99_ms = float(np.percentile(list(_tick_latencies_ms(loaded.policy, scenario)), 99))
+    p99_ms = float(np.percentile(list(_tick_latencies_ms(policy, scenario)), 99))
     limit_ms = 1000 * _TICK_SHARE * scenario.slot_s
     yield Check(
         "tick latency",

@@ -13,7 +13,6 @@ from sim_bridge.missions.relay.episodes import simulate
 from sim_bridge.physics.arrays import Array
 from sim_bridge.policies import load_policy
 from sim_bridge.scenario import RelayScenario, load_scenario
-from uav_agent.policy import RelayPolicy
 
 READINGS = {
     "A": (1, ()),
@@ -118,7 +117,7 @@ def train_one(spec: Training, folder: Path) -> Trained:
         force=True,
         watch=updates.append,
     )
-    policy: RelayPolicy = export.TorchPolicy(export.trained_policy(folder))  # type: ignore[assignment]
+    policy = export.TorchPolicy(export.trained_policy(folder))
     return Trained(
         [update.steps for update in updates],
         [update.figures["cost"] for update in updates],

@@ -4,7 +4,6 @@ from itertools import islice
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from sim_bridge.missions.episodes import play, simulate
 from sim_bridge.missions.metrics import estimates
@@ -79,8 +78,8 @@ def run(job: Job, folder: Path) -> Result:
     curve = {event.step: event.value * home.duration_s for event in events}
     trained, untrained = (TorchPolicy(trained_policy(folder, before)) for before in (False, True))
     return msgspec.structs.replace(
-        _try(job, trained),  # type: ignore[arg-type]
-        untrained=_samples(home, untrained, job.episodes),  # type: ignore[arg-type]
+        _try(job, trained),
+        untrained=_samples(home, untrained, job.episodes),
         curve=sorted(curve.items()),
     )
 
@@ -93,11 +92,10 @@ def _try(job: Job, policy: Policy) -> Result:
     home = scenario(*job.overrides)
     played = play(home, policy, trace(home, Draws.for_episodes(TRIAL_SEED, [0])))
     states = [state for state, _ in islice(played, home.slots)]
-    position_m, velocity_m_s = np.array([state.drone[:2] for state in states])[:, :, 0].swapaxes(
-        0, 1
-    )
+    position_m = [state.drone.position_m[0].tolist() for state in states]
+    velocity_m_s = [state.drone.velocity_m_s[0].tolist() for state in states]
     users_m = [state.users_m[0].tolist() for state in (states[0], states[-1])]
-    return Result(trials, Track(position_m.tolist(), velocity_m_s.tolist(), users_m))
+    return Result(trials, Track(position_m, velocity_m_s, users_m))
 
 
 def _samples(where: ServeScenario, policy: Policy, episodes: int) -> Samples:

@@ -1,7 +1,5 @@
 """The stand-in's parameters, with the values that PX4 v1.16 SITL starts with."""
 
-import struct
-
 Parameters = dict[str, float]
 
 # An integer here is one of PX4's integer parameters.
@@ -62,14 +60,3 @@ def defaults(speed: float = 1.0) -> Parameters:
         "COM_DL_LOSS_T": int(10 * speed),
     }
     return _DEFAULTS | (stretched if speed != 1 else {})
-
-
-def to_wire(value: float) -> tuple[float, int]:
-    """The value and MAV_PARAM_TYPE to send. An integer's bytes are copied into the float."""
-    if isinstance(value, int):
-        return struct.unpack("<f", struct.pack("<i", value))[0], 6
-    return value, 9
-
-
-def from_wire(value: float, kind: int) -> float:
-    return int(struct.unpack("<i", struct.pack("<f", value))[0]) if kind == 6 else value

@@ -5,10 +5,9 @@ import math
 from sim_bridge.live.embedded.commander import Mode
 from sim_bridge.live.embedded.fence import Transfer
 from sim_bridge.live.embedded.guidance import Setpoint
-from sim_bridge.live.embedded.parameters import from_wire, to_wire
 from sim_bridge.live.embedded.telemetry import STREAMS, ned
 from sim_bridge.live.embedded.vehicle import Vehicle
-from sim_bridge.live.mavlink import Message, dialect
+from sim_bridge.live.mavlink import Message, dialect, pack_parameter, unpack_parameter
 from uav_agent.site import Vector
 
 SYSTEM = COMPONENT = 1
@@ -126,13 +125,14 @@ class Channel:
         parameters = self._vehicle.parameters
         name, index = getattr(message, "param_id", None), getattr(message, "param_index", -1)
         if message.get_type() == "PARAM_SET" and name in parameters:
-            value = from_wire(message.param_value, message.param_type)
-            if message.param_type != to_wire(parameters[name])[1] or not math.isfinite(value):
+            value = unpack_parameter(message.param_value, message.param_type)
+            _, kind = pack_parameter(parameters[name])
+            if message.param_type != kind or not math.isfinite(value):
                 return
             parameters[name] = value
         for n, (known, value) in enumerate(parameters.items()):
             if n == index or (index < 0 and name in (None, known)):
-                fields = known.encode(), *to_wire(value), len(parameters), n
+                fields = known.encode(), *pack_parameter(value), len(parameters), n
                 self._outbox.append(dialect.MAVLink_param_value_message(*fields))
 
     def _set_interval(self, key: float, interval_us: float) -> int:

@@ -1,6 +1,5 @@
 """Rule 9, from the devices' side: use each slot's grant, then report for the next slot."""
 
-import contextlib
 import itertools
 import math
 import secrets
@@ -8,7 +7,6 @@ import threading
 import time
 from collections.abc import Callable
 
-import msgspec
 import zmq
 
 from sim_bridge.live.fleet.crowds import Crowd
@@ -58,12 +56,11 @@ class Fleet:
 
     def _take_grants(self) -> None:
         while (payload := sockets.receive(self._socket)) is not None:
-            with contextlib.suppress(msgspec.DecodeError):
-                grant = wire.decode_grant(payload)
-                # A second service, from a restarted agent, is not this episode.
-                if self._last is None or (grant.slot >= self._last.slot and self._last.slots_left):
-                    self._last = grant
-                    self._served[grant.slot] = grant.user
+            grant, last = wire.decode_grant(payload), self._last
+            # A second service, from a restarted agent, is not this episode.
+            if grant and (last is None or (grant.slot >= last.slot and last.slots_left)):
+                self._last = grant
+                self._served[grant.slot] = grant.user
 
     def _is_over(self, last: wire.Grant) -> bool:
         return self.slots >= last.slot + last.slots_left

@@ -1,14 +1,13 @@
 """Feeds a flight controller over a serial port, in real time."""
 
 import select
-import struct
 import time
 from collections.abc import Callable
 
 from sim_bridge.live.hil.aircraft import Aircraft
 from sim_bridge.live.hil.pace import Pace
 from sim_bridge.live.hil.peers import SIMULATOR_COMPONENT, Peers
-from sim_bridge.live.mavlink import MavLink, Message, Serial, dialect, parse_url
+from sim_bridge.live.mavlink import MavLink, Message, Serial, dialect, parse_url, unpack_parameter
 from uav_agent.errors import InputError, RunError
 
 GPS_DELAY_S = 0.11  # what a board expects: the default of EKF2_GPS_DELAY
@@ -72,8 +71,7 @@ def admit(board: MavLink, going: Callable[[], bool]) -> int:
         going,
         f"the board does not report SYS_HITL. {_CURE}",
     )
-    # PX4 copies an integer's bytes into the float.
-    if reason := refusal(heartbeat, struct.unpack("<i", struct.pack("<f", value.param_value))[0]):
+    if reason := refusal(heartbeat, int(unpack_parameter(value.param_value, value.param_type))):
         raise InputError(reason)
     return system
 

@@ -211,7 +211,7 @@ def test_damaged_and_absurd_grants_do_not_break_a_reporter():
         for v in (0.0, -1.0, math.nan, math.inf, 5e-324, 1e308)
         for w in (1.0, math.nan, 1e308)
     ]
-    samples = [grant(1, user="a", rate_mbit_s=2.0), grant(2, matching={"a": "g"}), grant(2**63 - 1)]
+    samples = [grant(1, user="a", rate_mbit_s=2.0), grant(2, matching={"a": "g"}), grant(2**32 - 1)]
     with sockets.Listener("tcp://127.0.0.1:*", None, [], 100) as listener:
         reporter = Reporter("a", listener.endpoint, None)
         with reporter.socket:
@@ -221,10 +221,10 @@ def test_damaged_and_absurd_grants_do_not_break_a_reporter():
                 listener.send(peer, data)
                 assert reporter.socket.poll(60_000)
                 reporter.read(step)
-                assert reporter.slots.allowance_bytes("a", step + 0.01, True) >= 0
-                assert not reporter.slots.grant or reporter.slots.next_step_s(step) < step + 60
+                assert reporter.grants.allowance_bytes("a", step + 0.01, True) >= 0
+                assert not reporter.grants.grant or reporter.grants.next_step_s(step) < step + 60
                 assert reporter.due_s < step + 60
-    assert reporter.slots.count > 100
+    assert reporter.grants.count > 100
 
 
 def test_the_client_needs_neither_numpy_nor_onnxruntime():

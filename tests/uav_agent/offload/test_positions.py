@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.support import wait_for
 from uav_agent.errors import InputError
 from uav_agent.offload import EarthPosition, Receiver, SitePosition
-from uav_agent.offload.positions import parse_gpsd, parse_nmea
+from uav_agent.offload.receivers import parse_gpsd, parse_nmea
 
 
 def sentence(body):

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.uav_agent.offload.rig import grant
+from uav_agent.offload.grants import Grants
 from uav_agent.offload.ledger import Ledger
 from uav_agent.offload.messages import (
     MAX_OPEN_TASKS,
@@ -21,7 +22,6 @@ from uav_agent.offload.messages import (
     Upload,
     decode,
 )
-from uav_agent.offload.reporter import Slots
 from uav_agent.offload.sender import Sender, Window
 from uav_agent.wire import encode
 
@@ -143,21 +143,21 @@ def test_the_window_fills_a_link_and_queues_little_on_it(link_bytes_s, trip_s):
 
 
 def test_slots_follow_a_flight_that_outruns_real_time():
-    slots = Slots()
+    grants = Grants()
     for slot in range(6):
-        slots.take(grant(slot, user="a", rate_mbit_s=8), slot * 0.02)
-    allowed = [slots.allowance_bytes("a", 0.1 + t, True) for t in (0.001, 0.009, 0.019, 0.03)]
+        grants.take(grant(slot, user="a", rate_mbit_s=8), slot * 0.02)
+    allowed = [grants.allowance_bytes("a", 0.1 + t, True) for t in (0.001, 0.009, 0.019, 0.03)]
     assert allowed == pytest.approx([20_000, 60_000, 100_000, 0])
-    assert slots.allowance_bytes("b", 0.101, False) == 0
-    assert (slots.next_slot(0.11), slots.next_slot(2)) == (6, 0)
-    assert not slots.over(999) and slots.over(1010)
+    assert grants.allowance_bytes("b", 0.101, False) == 0
+    assert (grants.next_slot(0.11), grants.next_slot(2)) == (6, 0)
+    assert not grants.over(999) and grants.over(1010)
 
 
 def test_grants_that_come_in_bunches_do_not_shorten_the_slots():
-    slots = Slots()
+    grants = Grants()
     for slot in range(30):
-        slots.take(grant(slot), slot // 3 * 0.3)
-    assert slots.period_s == pytest.approx(0.1)
+        grants.take(grant(slot), slot // 3 * 0.3)
+    assert grants.period_s == pytest.approx(0.1)
 
 
 SAMPLES = [

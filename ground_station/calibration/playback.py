@@ -14,7 +14,7 @@ _AT_REST_M_S = 0.5
 _DIVERGED_M_S = 1e3
 
 
-class Timeline:
+class Playback:
     """Stretches end to end.
 
     Where a logger kept only some of the commands, a change that it shows happened earlier: on

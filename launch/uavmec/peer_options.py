@@ -45,7 +45,7 @@ Nmea = Annotated[
 
 
 def locator(at: str | None, lat_lon: str | None, gpsd: str | None, nmea: str | None) -> "Locator":
-    from uav_agent.offload.positions import EarthPosition, Receiver, SitePosition
+    from uav_agent.offload import EarthPosition, Receiver, SitePosition
 
     match at, lat_lon, gpsd, nmea:
         case str(text), None, None, None:
