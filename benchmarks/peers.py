@@ -4,8 +4,9 @@ the CPU time that the process has used, which suits a busy machine; otherwise it
 Cost is a ratio to `centroid`'s on the same unseen episodes, and intervals are 95%.
 
 Stable-Baselines3 (SB3) trains on our vectorised environment, flattened. It is judged both by its
-mean action and with its choice of user drawn as in training, and keeps the better. The second table
-is the search that chose each tuned peer, in short runs judged on 128 other episodes. Those episodes
+mean action and with its choice of user drawn as in training, and keeps the better. `shape_per_m`
+gives it a reward shaped by backlog and distance, which the others do not get. The second table is
+the search that chose each tuned peer, in short runs judged on 128 other episodes. Those episodes
 also give the time to match `centroid`, from copies of the policy taken a factor of 1.26 apart.
 """
 
@@ -16,6 +17,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import gymnasium
 import msgspec
 import numpy as np
 from policy import heading, row
@@ -43,6 +45,12 @@ CANDIDATES = {
         _SB3 | {"log_std_init": -1.0, "gae_lambda": 0.9},
         _SB3 | {"net_arch": [128, 128]},
         _SB3 | {"envs": 1024, "n_steps": 32, "n_epochs": 1, "learning_rate": 3e-3},
+        _SB3 | {"shape_per_m": 1},
+        _SB3 | {"shape_per_m": 3},
+        _SB3 | {"shape_per_m": 10, "gae_lambda": 0.8},
+        _SB3 | {"shape_per_m": 3, "gae_lambda": 0.5},
+        _SB3 | {"shape_per_m": 1, "gae_lambda": 0.5, "learning_rate": 3e-3},
+        _SB3 | {"shape_per_m": 3, "gamma": 0.997, "gae_lambda": 0.7, "learning_rate": 3e-3},
     ],
     "ppo-dc": [
         {},
@@ -84,6 +92,33 @@ class Drawn:
         return velocity_m_s, self._random.normal(scores, self._spread), memory
 
 
+class Shaped(gymnasium.vector.VectorWrapper):
+    """Potential-based shaping: a Mbit is charged for its waiting as it joins a buffer, and
+    refunded as it leaves; likewise each metre of the mean distance to the users. So an action
+    shows in the reward at once. Without it, SB3 learns to save power by flying fast and far."""
+
+    def __init__(self, episodes, scenario, discount, per_m):
+        super().__init__(episodes)
+        load_mbit_s = scenario.objective.user_mbit_s * scenario.users.count
+        self._price, self._discount = scenario.slot_s / load_mbit_s / (1 - discount), discount
+        self._per_m = per_m
+
+    def _charge(self, observation):
+        uav, users = observation["uav"], observation["users"]
+        distance_m = np.linalg.norm(users[..., :2] - uav[:, None, :2], axis=-1).mean(axis=-1)
+        return self._price * users[..., 2].sum(axis=-1) + self._per_m * distance_m
+
+    def reset(self, **arguments):
+        observation, info = self.env.reset(**arguments)
+        self._charged = self._charge(observation)
+        return observation, info
+
+    def step(self, actions):
+        observation, reward, *rest = self.env.step(actions)
+        before, self._charged = self._charged, self._charge(observation)
+        return observation, reward + before - self._discount * self._charged, *rest
+
+
 def train_ours(scenario, trial, tick):
     import torch
 
@@ -99,7 +134,6 @@ def train_ours(scenario, trial, tick):
 
 
 def train_sb3(scenario, trial, tick):
-    import gymnasium
     from stable_baselines3 import PPO
     from stable_baselines3.common.vec_env import VecNormalize
 
@@ -108,7 +142,11 @@ def train_sb3(scenario, trial, tick):
 
     contract = load_plugin("train_sb3.py:Contract", Path(__file__).parents[1] / "examples")
     settings = dict(trial.settings)
-    episodes = Sb3Vector(gymnasium.make_vec("uavmec/Field-v0", settings.pop("envs")))
+    episodes = gymnasium.make_vec("uavmec/Field-v0", settings.pop("envs"))
+    if "shape_per_m" in settings:
+        shaping = settings.get("gamma", 0.99), settings.pop("shape_per_m")
+        episodes = Shaped(episodes, scenario, *shaping)
+    episodes = Sb3Vector(episodes)
     if settings.pop("scale_reward", False):
         episodes = VecNormalize(episodes, norm_obs=False, gamma=settings.get("gamma", 0.99))
     if settings.pop("anneal", False):

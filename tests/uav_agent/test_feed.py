@@ -141,9 +141,9 @@ def test_malformed_requests_get_no_reply_and_do_no_harm():
     def fuzz(junk, place):
         socket.send(good[:place] + junk + good[place + len(junk) :])
         socket.send(wire.encode(wire.Hello()))
-        while socket.poll(30_000) and not isinstance(
-            reply := wire.decode_reply(socket.recv()), wire.Ticket
-        ):
+        while socket.poll(30_000):
+            if isinstance(reply := wire.decode_reply(socket.recv()), wire.Ticket):
+                break
             assert reply.refusal
         assert isinstance(reply, wire.Ticket)
 

@@ -217,7 +217,7 @@ def test_damaged_and_absurd_grants_do_not_break_a_reporter():
         with reporter.socket:
             reporter.socket.send(b"hello")
             peer = wait_for(listener.receive).peer
-            for step, data in enumerate([*map(encode, absurd), *mutants(samples, 1500)]):
+            for step, data in enumerate([*map(encode, absurd), *mutants(samples, 3000)]):
                 listener.send(peer, data)
                 assert reporter.socket.poll(60_000)
                 reporter.read(step)
