@@ -73,7 +73,7 @@ def measure(folder):
         nodes.append(start_node("127.0.0.3", f"--address={ADDRESS}", **joining))
         wait_until_started(nodes[1])
         started = time.monotonic()
-        command = [*SWEEP, "--out", folder / "cluster", "--address", ADDRESS]
+        command = [*SWEEP, "--out", folder / "cluster", "--address", "auto"]
         with subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
         ) as sweep:
