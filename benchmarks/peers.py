@@ -5,9 +5,10 @@ Cost is a ratio to `centroid`'s on the same unseen episodes, and intervals are 9
 
 Stable-Baselines3 (SB3) trains on our vectorised environment, flattened. It is judged both by its
 mean action and with its choice of user drawn as in training, and keeps the better. `shape_per_m`
-gives it a reward shaped by backlog and distance, which the others do not get. The second table is
-the search that chose each tuned peer, in short runs judged on 128 other episodes. Those episodes
-also give the time to match `centroid`, from copies of the policy taken a factor of 1.26 apart.
+gives it a reward shaped by backlog and distance, which the others do not get. A peer can get worse
+with more training, so each keeps its best copy, of copies taken a factor of 1.26 apart; `gradient`
+keeps its last. That choice, the time to match `centroid`, and the search in the second table, which
+chose each tuned peer, use 128 other episodes.
 """
 
 import argparse
@@ -188,14 +189,17 @@ def run(trial, folder):
         return min(zip(ways, costs, strict=True), key=lambda pair: pair[1].value)
 
     seconds, last = snapshots[-1]
-    chosen, cost = best(last)
-    figures, matched_s = {"cost_ratio": cost}, None
     if trial.seed == TEST_SEED:
+        judged = [(at_s, *best(copy)) for at_s, copy in snapshots]
+        matched_s = next((at_s for at_s, _, cost in judged if cost.value <= 1), None)
+        allowed = judged[-1:] if trial.algo == "gradient" else judged
+        kept_s, chosen, _ = min(allowed, key=lambda each: each[2].value)
         figures = judge(chosen, trial.seed, trial.episodes)
-        if cost.value < 1.5:  # or else no earlier copy is worth the time
-            matched_s = next((at_s for at_s, copy in snapshots if best(copy)[1].value <= 1), None)
+    else:
+        figures, matched_s, kept_s = {"cost_ratio": best(last)[1]}, None, seconds
+    times = {"seconds": seconds, "kept_s": kept_s, "matches_centroid_s": matched_s}
     intervals = {name: [estimate.value, estimate.ci95] for name, estimate in figures.items()}
-    return {"seconds": seconds, "steps": steps, "matches_centroid_s": matched_s, **intervals}
+    return {"steps": steps, **times, **intervals}
 
 
 def measure(runner, trial):
@@ -219,7 +223,7 @@ def main(options, folder):
         peers["SB3 PPO, tuned" if algo == "sb3" else f"`{algo}`, tuned"] = algo, best
 
     headings = "Cost", "Delay (s)", "Dropped", "Power (W)"
-    heading("Trainer", "Seconds", "Steps", *headings, "Matches `centroid`")
+    heading("Trainer", "Seconds", "Steps", "Kept at", *headings, "Matches `centroid`")
     for name, (algo, settings) in (peers | {"`gradient`": ("gradient", {})}).items():
         seconds = options.seconds / (10 if algo == "gradient" else 1)
         result = measure(runner, Trial(algo, settings, seconds, clock, TEST_SEED, options.episodes))
@@ -228,7 +232,8 @@ def main(options, folder):
         )
         matched_s = result["matches_centroid_s"]
         when = "never" if matched_s is None else f"by {matched_s:.0f} s"
-        row(name, f"{result['seconds']:.0f}", f"{result['steps']:,}", *figures, when)
+        spent = f"{result['seconds']:.0f}", f"{result['steps']:,}", f"{result['kept_s']:.0f} s"
+        row(name, *spent, *figures, when)
     print()
     heading("Peer", "Settings tried", f"Cost after {options.tuning_seconds:g} s")
     for algo, settings, result in searched:
