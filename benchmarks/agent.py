@@ -1,10 +1,12 @@
 """The agent's timing and memory, in real time, with each device on a connection of its own.
 
 The devices here answer each grant at once with a plausible snapshot, so the tick starts from the
-vehicle's state, as it does with real devices that report ahead of their slot.
+vehicle's state, as it does with real devices that report ahead of their slot. In the pinned row
+the agent is held to one core, as by `taskset -c`, so that its threads share one cache.
 """
 
 import argparse
+import os
 import random
 import socket
 import tempfile
@@ -43,7 +45,13 @@ class Device:
         sockets.send(self.socket, wire.encode(snapshot))
 
 
-def measure(users, seconds, px4, log):
+def pinned(agent, core):
+    for thread in agent.threads() if core is not None else ():
+        os.sched_setaffinity(thread.id, {core})
+    return agent
+
+
+def measure(users, seconds, px4, log, core):
     random.seed(0)
     endpoint = f"tcp://127.0.0.1:{free_ports(socket.SOCK_STREAM, 1)[0]}"
     devices = [Device(f"device-{number:03}", endpoint) for number in range(users)]
@@ -57,9 +65,10 @@ def measure(users, seconds, px4, log):
             time.sleep(0.03)  # the other devices are on other machines, not on the tick's core
             for device in devices:
                 device.report()
+            if agent is None and log.with_suffix(".onboard.mcap").exists():
+                children = psutil.Process(fly.pid).children()
+                agent = pinned(next(c for c in children if "agent" in c.cmdline()), core)
             if 0 < devices[0].slot < seconds * 10:
-                children = () if agent else psutil.Process(fly.pid).children()
-                agent = agent or next(child for child in children if "agent" in child.cmdline())
                 memory_mb.append(agent.memory_info().rss / 1e6)
     for device in devices:
         device.socket.close()
@@ -69,7 +78,7 @@ def measure(users, seconds, px4, log):
     median_ms, p99_ms = np.percentile([s.latency_ms for s in setpoints], [50, 99])
     fifths = ", ".join(f"{part.max():.0f}" for part in np.array_split(memory_mb, 5))
     row(
-        f"{users} for {seconds} s, {summary['outcome']}",
+        f"{users} for {seconds} s{'' if core is None else ', pinned'}, {summary['outcome']}",
         f"{median_ms:.2f}, {p99_ms:.2f}",
         f"{summary['tick_p99_ms']:.2f}",
         str(summary["missed_ticks"]),
@@ -93,8 +102,10 @@ def main():
         "Memory in each fifth (MB)",
     )
     with tempfile.TemporaryDirectory() as folder:
-        for users in arguments.users:
-            measure(users, arguments.seconds, arguments.px4, Path(folder, f"{users}.mcap"))
+        runs = [(users, None) for users in arguments.users]
+        runs += [(8, max(os.sched_getaffinity(0)))] * (8 in arguments.users)
+        for number, (users, core) in enumerate(runs):
+            measure(users, arguments.seconds, arguments.px4, Path(folder, f"{number}.mcap"), core)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """From a scenario to what the agent needs: the flight's limits, its service and its models."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,5 @@ def service_for(scenario: Scenario, loaded: LoadedPolicy) -> Service:
     def rate_mbit_s(distance_m: float) -> float:
         return float(scenario.channel.rate_mbit_s(np.array([distance_m]), site.altitude_m)[0])
 
-    def server_step(backlog_mbit: float, sent_mbit: float) -> float:
-        return float(computing.server_step(np.float64(backlog_mbit), sent_mbit, slot_s))
-
+    server_step = partial(computing.server_step, slot_s=slot_s)
     return Serve(loaded.policy, site, slot_s, rate_mbit_s, server_step, pure=bool(loaded.sha256))

@@ -57,4 +57,5 @@ class Computing(Table, frozen=True):
         """The server's backlog, in Mbit of mean work."""
         if not self.server_queue:
             return backlog_mbit
-        return (backlog_mbit + work_mbit - self.server_mbit_s * slot_s).clip(min=0)
+        left_mbit = backlog_mbit + work_mbit - self.server_mbit_s * slot_s
+        return (left_mbit + abs(left_mbit)) / 2  # unlike `clip`, it takes the tick's plain floats
