@@ -26,7 +26,8 @@ def witness():
 def fly(folder, *arguments, settings=SMALL):
     words = [f"--set={key}={value}" for key, value in settings.items()]
     words += ["--seconds=10", "--no-page", "--current-sensor", f"--log={folder / 'flight.mcap'}"]
-    flight = uavmec_json("fly", "field", *words, *arguments)
+    # From rest, the model's first heading follows the estimator's noise, which would decide 10 s.
+    flight = uavmec_json("fly", "field", "--policy=centroid", *words, *arguments)
     assert flight["outcome"] == "completed"
     assert flight["energy_source"] == "modelled"
     assert flight["flown"]["delay_s"] == pytest.approx(flight["predicted"]["delay_s"], rel=0.15)
