@@ -40,7 +40,7 @@ class GradientSettings(Table, frozen=True):
     hold_slots: Annotated[int, key(1, 100, "The network thinks once in this many slots")] = 5
     width: Annotated[int, key(4, 512, "Units in each layer")] = 32
     vary: Annotated[float, key(0, 1, "Share of the episodes played on varied scenarios")] = 0.0
-    graphs: Annotated[bool, Meta(description="Whether a GPU replays CUDA graphs")] = True
+    graphs: Annotated[bool, Meta(description="Whether a GPU replays CUDA graphs")] = False
 
 
 class _Lesson(NamedTuple):

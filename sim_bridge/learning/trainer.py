@@ -20,7 +20,7 @@ ALGORITHMS = {
     },
     "relay": {"pbjo": "sim_bridge.learning.pbjo:PbjoTrainer"},
 }
-# Defaults that differ on a GPU, where a larger batch takes no longer.
+# Defaults that differ on a GPU, which a small batch would leave idle.
 GPU_TUNING = {"gradient": ["batch_users=16384"]}
 
 

@@ -74,7 +74,7 @@ def test_graphs_give_the_updates_of_the_cpu(preset, overrides):
 @pytest.mark.parametrize(
     ("preset", "algo", "tune"),
     [
-        ("field", "gradient", ["vary=0.8", "window_slots=20"]),
+        ("field", "gradient", ["vary=0.8", "window_slots=20", "graphs=true"]),
         ("field", "ppo", []),
         ("ppo-dc", "ppo-dc", []),
         ("ppo-dc", "ddpg", []),
@@ -103,4 +103,4 @@ def test_an_own_part_that_no_graph_can_hold_gets_a_way_out(tmp_path, monkeypatch
     scenario = load_scenario("field", ["channel.kind=radio.py:Peeking", "duration_s=2"])
     assert train(scenario, tmp_path / "plain", steps=1, device="cuda", tune=["graphs=false"]).steps
     with pytest.raises(InputError, match="--tune graphs=false"):
-        train(scenario, tmp_path / "graphs", steps=1, device="cuda")
+        train(scenario, tmp_path / "graphs", steps=1, device="cuda", tune=["graphs=true"])
