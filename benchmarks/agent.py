@@ -2,7 +2,7 @@
 
 The devices here answer each grant at once with a plausible snapshot, so the tick starts from the
 vehicle's state, as it does with real devices that report ahead of their slot. In the pinned row
-the agent is held to one core, as by `taskset -c`, so that its threads share one cache.
+the agent is held to one core, as by `taskset -c`.
 """
 
 import argparse
