@@ -9,7 +9,7 @@ from uav_agent.offload.messages import MBIT_PER_BYTE
 from uav_agent.wire import Grant
 
 FREE_PERIOD_S = 0.1  # between reports, while no grant sets the pace
-_GRANT_LASTS = 1.2  # grants, unless the next comes first: room for its jitter
+_GRANT_LASTS = 1.2  # slots, unless the next comes first: room for its jitter
 _STEPS = 5  # a limited upload is released in so many steps, the last before the report
 _MATCHING_LASTS_S = 3.0
 _UNLIMITED = (math.inf, math.inf)

@@ -12,7 +12,7 @@ _BURST_BYTES = 2**15
 
 
 class Window:
-    """Bounds the bytes on their way, so that TCP's buffer does not upload in others' grants."""
+    """Bounds the bytes on their way, so that TCP's buffer does not upload in others' slots."""
 
     _LEAST_BYTES, _MOST_BYTES = 2**14, 2**20
     _QUEUE_S = 0.02  # the wait that a full window may add to the round trip
