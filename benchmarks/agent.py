@@ -1,12 +1,12 @@
 """The agent's timing and memory, in real time, with each device on a connection of its own.
 
 The devices here answer each grant at once with a plausible snapshot, so the tick starts from the
-vehicle's state, as it does with real devices that report ahead of their slot. In the pinned row
-the agent is held to one core, as by `taskset -c`.
+vehicle's state, as it does with real devices that report ahead of their slot. The time runs from
+when MAVSDK hands the position to the agent until MAVSDK has taken the setpoint. Each row is one
+flight of the shipped model; the last pools the ticks of the flights with the fewest devices.
 """
 
 import argparse
-import os
 import random
 import socket
 import tempfile
@@ -45,19 +45,17 @@ class Device:
         sockets.send(self.socket, wire.encode(snapshot))
 
 
-def pinned(agent, core):
-    for thread in agent.threads() if core is not None else ():
-        os.sched_setaffinity(thread.id, {core})
-    return agent
+def median_and_p99(values):
+    return ", ".join(f"{value:.2f}" for value in np.percentile(values, [50, 99]))
 
 
-def measure(users, seconds, px4, log, core):
+def measure(users, seconds, px4, log):
     random.seed(0)
     endpoint = f"tcp://127.0.0.1:{free_ports(socket.SOCK_STREAM, 1)[0]}"
     devices = [Device(f"device-{number:03}", endpoint) for number in range(users)]
     words = options(devices=endpoint, no_fleet=True, no_page=True, seconds=seconds, log=log)
     words += options(autopilot=px4 and "px4", px4=px4, set="site.altitude_m=10")
-    memory_mb, agent = [], None
+    memory_mb, cpu_s, agent = [], [], None
     with Supervisor() as supervisor:
         fly = supervisor.start(["fly", "field", *words])
         while fly.poll() is None:
@@ -67,29 +65,32 @@ def measure(users, seconds, px4, log, core):
                 device.report()
             if agent is None and log.with_suffix(".onboard.mcap").exists():
                 children = psutil.Process(fly.pid).children()
-                agent = pinned(next(c for c in children if "agent" in c.cmdline()), core)
+                agent = next(child for child in children if "agent" in child.cmdline())
             if 0 < devices[0].slot < seconds * 10:
                 memory_mb.append(agent.memory_info().rss / 1e6)
+                cpu_s.append(sum(agent.cpu_times()[:2]))
     for device in devices:
         device.socket.close()
     flight = read_flight(log)
     summary, (start_s, end_s) = flight.summary(), flight.history.service_s
     setpoints = [s for s in flight.history.setpoints if start_s <= s.time_s <= end_s]
-    median_ms, p99_ms = np.percentile([s.latency_ms for s in setpoints], [50, 99])
+    latencies_ms = [s.latency_ms for s in setpoints]
     fifths = ", ".join(f"{part.max():.0f}" for part in np.array_split(memory_mb, 5))
     row(
-        f"{users} for {seconds} s{'' if core is None else ', pinned'}, {summary['outcome']}",
-        f"{median_ms:.2f}, {p99_ms:.2f}",
+        f"{users} for {seconds} s, {summary['outcome']}",
+        median_and_p99(latencies_ms),
         f"{summary['tick_p99_ms']:.2f}",
         str(summary["missed_ticks"]),
         f"{np.diff([s.time_s for s in setpoints]).max():.2f}",
+        f"{(cpu_s[-1] - cpu_s[0]) / seconds:.0%}",
         fifths,
     )
+    return latencies_ms
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--users", type=int, nargs="+", default=[8, 200])
+    parser.add_argument("--users", type=int, nargs="+", default=[8] * 5 + [200])
     parser.add_argument("--seconds", type=int, default=60)
     parser.add_argument("--px4", help="PX4's build folder; without it, the embedded autopilot")
     arguments = parser.parse_args()
@@ -99,13 +100,16 @@ def main():
         "Whole tick, p99 (ms)",
         "Missed ticks",
         "Longest gap between setpoints (s)",
+        "Of a core",
         "Memory in each fifth (MB)",
     )
+    fewest, pooled_ms = min(arguments.users), []
     with tempfile.TemporaryDirectory() as folder:
-        runs = [(users, None) for users in arguments.users]
-        runs += [(8, max(os.sched_getaffinity(0)))] * (8 in arguments.users)
-        for number, (users, core) in enumerate(runs):
-            measure(users, arguments.seconds, arguments.px4, Path(folder, f"{number}.mcap"), core)
+        for number, users in enumerate(arguments.users):
+            log = Path(folder, f"{number}.mcap")
+            latencies_ms = measure(users, arguments.seconds, arguments.px4, log)
+            pooled_ms += latencies_ms * (users == fewest)
+    row(f"{fewest}, all {len(pooled_ms):,} ticks", median_and_p99(pooled_ms), *[""] * 5)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from ground_station.orders import running_session
 from uav_agent import feed_wire as wire
 from uav_agent.entries import Entry
 from uav_agent.errors import InputError
+from uav_agent.files import replacing
 from uav_agent.log import FLUSH_PERIOD_S, LogWriter, read_entries
 from uav_agent.records import TOPICS, Ending
 from uav_agent.sockets import connect, send
@@ -100,14 +101,13 @@ class Recorder:
             self._writer = LogWriter(path)
             self._writer.flush()
             return
-        draft = path.with_name(f".{path.name}.draft")
-        self._writer = LogWriter(draft)
-        for entry in read_entries(path):
-            self._wanted[entry.session] = entry.sequence + 1
-            self._writer.write(entry)
-            self._note(entry)
-        self._writer.flush()
-        draft.replace(path)
+        with replacing(path) as draft:
+            self._writer = LogWriter(draft)
+            for entry in read_entries(path):
+                self._wanted[entry.session] = entry.sequence + 1
+                self._writer.write(entry)
+                self._note(entry)
+            self._writer.flush()
 
     def run(self, stop: threading.Event) -> None:
         """Record until the agent has ended or `stop` is set, then fetch what is left."""

@@ -81,13 +81,22 @@ class User(Peer[Snapshot]):
 
     def observe(self, slot: int) -> list[float]:
         """Its row of the policy's input, rounded so that the log holds it exactly."""
-        if self._unseen_mbit is not None or self._seen_slot is None:
-            slots = 1 if self._seen_slot is None else max(1, slot - self._seen_slot)
-            self._offered_mbit = round((self._unseen_mbit or 0.0) / slots, 6)
-            self._unseen_mbit, self._seen_slot = None, slot
         backlog_mbit = self.report.backlog_mbit
         if self.report.slot < slot:  # rule 9
             since = max(self.report.slot, slot - _GRANTS_REMEMBERED)
             granted_mbit = sum(mbit for granted, mbit in self.grants if granted >= since)
             backlog_mbit = max(0.0, backlog_mbit - granted_mbit)
-        return [*self.position, round(backlog_mbit, 6), self._offered_mbit]
+        return [*self.position, round(backlog_mbit, 6), self._offered_in(slot)]
+
+    def mark_seen(self, slot: int) -> None:
+        if self._unseen_mbit is not None or self._seen_slot is None:
+            self._offered_mbit = self._offered_in(slot)
+            self._unseen_mbit, self._seen_slot = None, slot
+
+    def _offered_in(self, slot: int) -> float:
+        """The mean for one slot since the last news that the policy saw; without news, as then."""
+        if self._seen_slot is None:
+            return round(self._unseen_mbit or 0.0, 6)
+        if self._unseen_mbit is None:
+            return self._offered_mbit
+        return round(self._unseen_mbit / max(1, slot - self._seen_slot), 6)

@@ -30,14 +30,16 @@ class Roster:
         self.rejected = 0
         self.server_held_mbit_s = 0.0
         self.news: list[str] = []  # for the operator; whoever tells it empties the list
+        # Since the policy last saw a slot: who joined or restarted, and what was uploaded that
+        # reaches no real task server.
+        self.fresh: set[str] = set()
+        self.modelled_mbit = 0.0
         self._site, self._anchor = site, anchor
         self._users: dict[str, User] = {}
         self._servers: dict[str, Server] = {}
         self._departed: User | None = None
-        self._fresh: set[str] = set()
         self._far: set[str] = set()
         self._delays_s: dict[str, list[float]] = {}
-        self._modelled_mbit = 0.0
         self._changed = False
 
     def user(self, name: str) -> User:
@@ -64,10 +66,10 @@ class Roster:
         self._users[report.name] = user
         user.add(gained)
         if report.simulated or not self._onboard():
-            self._modelled_mbit += gained.sent_mbit
+            self.modelled_mbit += gained.sent_mbit
         same_session = report.session == user.report.session
         if not (user.alive and same_session):
-            self._fresh.add(user.name)
+            self.fresh.add(user.name)
         known = user.report.tasks_done if same_session else 0
         if report.tasks_done > known and report.delays_s:
             self._note_delays(user.name, report.delays_s[known - report.tasks_done :])
@@ -144,7 +146,7 @@ class Roster:
         if len(self._users) >= wire.MAX_DEVICES:
             self._fold_departed()
         self._servers = {k: server for k, server in self._servers.items() if server.alive}
-        self._fresh &= self._users.keys()
+        self.fresh &= self._users.keys()
         self.users = sorted((u for u in self._users.values() if u.alive), key=attrgetter("name"))
         self.servers = [self._servers[key] for key in sorted(self._servers) if key != _ONBOARD]
         self.addresses = {peer.address for peer in peers if peer.alive}
@@ -176,22 +178,20 @@ class Roster:
         onboard = self._onboard()
         return onboard.report.backlog_mbit if onboard else 0.0
 
-    def take_modelled_mbit(self) -> float:
-        """What was uploaded since the last call, and reaches no real task server."""
-        mbit, self._modelled_mbit = self._modelled_mbit, 0.0
-        return mbit
-
-    def take_fresh(self) -> list[str]:
-        """The users that joined or restarted since the last call."""
-        fresh, self._fresh = sorted(self._fresh), set()
-        return fresh
+    def mark_seen(self, slot: int) -> None:
+        """The policy has been shown this slot."""
+        self.modelled_mbit = 0.0
+        for user in self.users:
+            user.mark_seen(slot)
+        if self.users:
+            self.fresh.clear()
 
     def take_delays(self, time_s: float) -> list[TaskDelays]:
         taken, self._delays_s = self._delays_s, {}
         return [TaskDelays(time_s=time_s, name=k, delays_s=v) for k, v in taken.items()]
 
     def start_counting(self) -> None:
-        self._modelled_mbit, self._departed = 0.0, None
+        self.modelled_mbit, self._departed = 0.0, None
         for user in self._users.values():
             user.start_counting()
 

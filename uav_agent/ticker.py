@@ -12,14 +12,17 @@ from uav_agent.flight.state import IN_OFFBOARD, IN_SERVICE, Brief, Inputs, Phase
 from uav_agent.journal import Journal
 from uav_agent.link import Link
 from uav_agent.records import Action, Status
+from uav_agent.rehearsal import Rehearsal
 from uav_agent.roster import Roster
 from uav_agent.service import Service
 from uav_agent.site import Anchor
 from uav_agent.slots import DEADLINE, Slots, tick_at
 from uav_agent.sockets import Listener
+from uav_agent.telemetry import Fix
 from uav_agent.vehicle import Vehicle
 
 _MESSAGES_AT_ONCE = 32  # between two looks at the clock, so that a flood delays no tick
+_POLL_S = 0.02
 _STATUS_PERIOD_S = 0.5
 _LONGEST_WAIT_S = 0.1  # for snapshots, on the monotonic clock
 
@@ -45,6 +48,7 @@ class Ticker:
         self._service, self._journal = service, journal
         self._roster = Roster(brief.site, anchor)
         self._slots = Slots(planned_slots, slot_s, anchor, listener, self._roster, journal)
+        self._rehearsal = Rehearsal()
         self._tick: int | None = None
         self._missed_ticks = 0
         self._status_s = -math.inf
@@ -57,16 +61,24 @@ class Ticker:
         poller = zmq.Poller()
         poller.register(self._listener.socket, zmq.POLLIN)
         poller.register(bell := self._link.bell.fileno(), zmq.POLLIN)
+        fix = None
         while self.state.phase is not Phase.DONE:
-            ready = dict(poller.poll(20))
+            wait_s = min(_POLL_S, self._rehearsal.wait_s(time.monotonic()))
+            ready = dict(poller.poll(math.ceil(wait_s * 1e3)))
             woken_s = time.monotonic()
             if bell in ready:
                 self._link.bell.recv(4096)
             if self._listener.socket in ready:
                 self._take_messages(woken_s)
-            if (tick := self._due_tick(woken_s)) is not None:
-                self._step(tick, woken_s)
+            last, fix = fix, self._link.telemetry.fix
+            assert fix is not None
+            if (tick := self._due_tick(fix, woken_s)) is not None:
+                self._step(tick, woken_s if fix is last else min(woken_s, fix.heard_s))
                 alive()
+            elif fix is not last:
+                self._look_ahead(fix)
+            elif not ready and self._rehearsal.wait_s(woken_s) == 0:
+                self._rehearse(woken_s)
 
     def _take_messages(self, now_s: float) -> None:
         for _ in range(_MESSAGES_AT_ONCE):
@@ -74,9 +86,21 @@ class Ticker:
                 return
             self._roster.take(received, now_s)
 
-    def _due_tick(self, now_s: float) -> int | None:
-        fix, slot_s = self._link.telemetry.fix, self._slots.slot_s
-        assert fix is not None
+    def _look_ahead(self, fix: Fix) -> None:
+        period_s, slot_s = self._link.telemetry.fix_period_s, self._slots.slot_s
+        now, then = (tick_at(fix.time_s + ahead_s, slot_s) for ahead_s in (0, 1.5 * period_s))
+        if self._service.pure and self.state.phase in IN_SERVICE and self._tick == now != then:
+            self._rehearsal.expect(fix.heard_s, period_s)
+
+    def _rehearse(self, now_s: float) -> None:
+        """A dry run: it takes no order, sends nothing and keeps nothing."""
+        vehicle = self.vehicle()
+        guidance = self._service.guide(self._roster, vehicle, self._slots.done + 1)
+        mission.step(self.state, Inputs(vehicle, guidance, now_s), self.brief)
+        self._rehearsal.rehearsed(time.monotonic() - now_s)
+
+    def _due_tick(self, fix: Fix, now_s: float) -> int | None:
+        slot_s = self._slots.slot_s
         tick, idle_s = tick_at(fix.time_s, slot_s), now_s - self.state.tick_now_s
         if tick == self._tick:  # if the vehicle's clock has stopped, rule 2 must still be checked
             return tick if idle_s >= authority.STALE_S else None
@@ -89,9 +113,10 @@ class Ticker:
         waiting = self.state.phase in IN_SERVICE and self._slots.is_awaited(tick)
         return tick if overdue or not waiting else None
 
-    def _step(self, tick: int, woken_s: float) -> None:
+    def _step(self, tick: int, ready_s: float) -> None:
+        """`ready_s` is when the last of the tick's inputs came."""
         before, roster, slots, journal = self.state, self._roster, self._slots, self._journal
-        roster.refresh(woken_s)
+        roster.refresh(ready_s)
         vehicle = self.vehicle()
         slot = slots.number(tick) if before.phase in IN_SERVICE else None
         finished = slot == slots.planned
@@ -106,9 +131,12 @@ class Ticker:
         self.state, target, command = mission.step(before, inputs, self.brief)
         if target:
             self._link.send_target(target, self._anchor)
-            journal.setpoint(vehicle.time_s, target, time.monotonic() - woken_s)
+        took_s = time.monotonic() - ready_s
         if command:
             self._link.send_command(command)
+        self._rehearsal.ticked(took_s)
+        if target:
+            journal.setpoint(vehicle.time_s, target, took_s)
 
         award = self._service.award(roster, vehicle, slot, journal.publish)
         serving = self.state.phase in IN_SERVICE
@@ -125,7 +153,7 @@ class Ticker:
         journal.changes(vehicle.time_s, before, self.state, guidance.fault)
         self._report(inputs, (before.phase, before.held) != (self.state.phase, self.state.held))
         if slot is not None:
-            journal.tick_ms.append((time.monotonic() - woken_s) * 1e3)
+            journal.tick_ms.append((time.monotonic() - ready_s) * 1e3)
 
     def _report(self, inputs: Inputs, changed: bool) -> None:
         vehicle, roster, journal = inputs.vehicle, self._roster, self._journal

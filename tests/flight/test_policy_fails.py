@@ -2,9 +2,31 @@
 
 import math
 
+import msgspec
+import onnx
 import pytest
 
 from tests.flight.observer import OFFBOARD, RETURN
+from uav_agent.model import METADATA_KEY, ModelInfo, Probe
+from uav_agent.records import Decision
+
+# It counts the slots in its memory, flies east, and never ends its thirtieth.
+HANGING_MODEL = """
+<ir_version: 8, opset_import: ["" : 18]>
+hanging (float[1, 5] uav, float[1, K, 4] users, float[1, K, 1] memory)
+    => (float[1, 2] velocity, float[1, K] scores, float[1, K, 1] next_memory)
+    <float one = {1}, float last = {29}, int64[1] axis = {2}, float[1, 2] east = {2, 0}>
+{
+    next_memory = Add(memory, one)
+    scores = Squeeze(next_memory, axis)
+    count = ReduceMax<keepdims = 0>(next_memory)
+    hangs = Greater(count, last)
+    velocity = Loop<body = forever (int64 turn, bool on, float[1, 2] v) => (bool o, float[1, 2] w) {
+        o = Identity(on)
+        w = Identity(v)
+    }>("", hangs, east)
+}
+"""
 
 
 def commanded_m_s(rig):
@@ -27,6 +49,23 @@ def test_a_fault_holds_and_returns_if_it_persists(rig, fault):
     assert {(m.vx, m.vy) for m in rig.tap.setpoints(held_s + 0.1)} == {(0, 0)}
     assert all(math.isfinite(m.vx + m.vy + m.vz + m.z) for m in rig.tap.setpoints())
     assert drone.modes_since(start_s) == [OFFBOARD, RETURN]
+
+
+def test_a_model_that_hangs_holds_and_returns(rig):
+    model = onnx.parser.parse_model(HANGING_MODEL)
+    probe = Probe([[[0] * 5], [[[0] * 4]], [[[0]]]], [[[2, 0]], [[1]], [[[1]]]])
+    about = {"software": "", "scenario": {}, "command": "", "seed": None, "users": None}
+    info = ModelInfo(mission="serve", slot_s=0.1, self_test=[probe], **about)
+    onnx.helper.set_model_props(model, {METADATA_KEY: msgspec.json.encode(info).decode()})
+    rig.policy = rig.folder / "hanging.onnx"
+    onnx.save(model, rig.policy)
+    drone = rig.serve()
+    drone.until(lambda: commanded_m_s(rig) > 1, "flying on", 5)
+    held_s = drone.until(lambda: commanded_m_s(rig) == 0, "holding", 5)
+    drone.until_mode(RETURN)
+    assert drone.intended == RETURN
+    assert {(m.vx, m.vy) for m in rig.tap.setpoints(held_s + 0.1)} == {(0, 0)}
+    assert len(rig.logged(Decision)) == 29
 
 
 @pytest.mark.parametrize(

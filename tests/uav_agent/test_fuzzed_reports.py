@@ -53,6 +53,7 @@ def test_reports(payloads):
             x_m, y_m, *amounts_mbit = user.observe(slot)
             assert max(abs(x_m), abs(y_m)) <= 2400
             assert all(0 <= mbit <= 1e5 for mbit in amounts_mbit)
+        roster.mark_seen(slot)
         for record in [roster.totals(slot, slot, 0.0), *roster.take_delays(slot)]:
             assert to_record(to_entry("s", 0, record)) == record
     assert roster.rejected >= 2

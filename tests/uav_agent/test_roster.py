@@ -45,11 +45,12 @@ def test_lost_repeated_and_reordered_reports_lose_nothing(arrivals):
 def test_a_restart_makes_no_counter_jump_and_the_old_session_stays_out(roster):
     report(roster, 0, offered_mbit=100)
     report(roster, 1, offered_mbit=103)
-    roster.take_fresh()
+    roster.mark_seen(0)
+    assert not roster.fresh
     report(roster, 0, session="new", offered_mbit=0)
     report(roster, 2, offered_mbit=104)
     report(roster, 1, session="new", offered_mbit=2)
-    assert (offered_mbit(roster), roster.rejected, roster.take_fresh()) == ([5], 1, ["a"])
+    assert (offered_mbit(roster), roster.rejected, roster.fresh) == ([5], 1, {"a"})
 
 
 def test_a_silent_user_is_dropped_but_keeps_its_totals_and_may_come_back(roster):
@@ -88,8 +89,10 @@ def test_a_late_snapshot_is_corrected_and_a_gap_gives_the_mean(roster):
     report(roster, 0, backlog_mbit=5)
     (user,) = roster.users
     assert user.observe(0)[2:] == [5, 0]
+    roster.mark_seen(0)
     user.grants += [(0, 1.0), (1, 1.5)]
     assert user.observe(2)[2:] == [2.5, 0]
+    roster.mark_seen(2)
     report(roster, 1, slot=1, backlog_mbit=4.5, offered_mbit=0.6)
     assert user.observe(3)[2:] == [3, 0.2]
     assert not roster.has_reported(3)

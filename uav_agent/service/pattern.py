@@ -15,6 +15,8 @@ _TURN_RAD = 0.5
 
 
 class Pattern:
+    pure = False
+
     def __init__(self, site: Site) -> None:
         self._site = site
         self._centre = Vector(site.size_m / 2, site.size_m / 2, site.altitude_m)

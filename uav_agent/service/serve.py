@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from uav_agent.flight.state import Guidance
 from uav_agent.policy import Policy
@@ -14,6 +15,15 @@ from uav_agent.site import Site, Vector
 from uav_agent.vehicle import Vehicle
 
 _POLICY_BUDGET_S = 0.08  # on the monotonic clock
+
+
+class _Draft(NamedTuple):
+    """What `guide` worked out. It counts only once `award` takes it up."""
+
+    modelled_mbit: float
+    memory: Memory
+    observation: Observation | None = None
+    decision: Decision | None = None
 
 
 class Serve:
@@ -29,56 +39,62 @@ class Serve:
         """`rate_mbit_s` takes a horizontal distance. `server_step` takes the server's backlog and
         the Mbit sent to it in a slot, and gives its next backlog. A `pure` policy keeps no
         state of its own, so it may be called more often than it is heeded."""
-        self._policy, self._slot_s = policy, slot_s
+        self._policy, self._slot_s, self.pure = policy, slot_s, pure
         self._rate_mbit_s, self._server_step = rate_mbit_s, server_step
         self._centre = Vector(site.size_m / 2, site.size_m / 2, site.altitude_m)
-        self._thinker: Thinker[tuple[Decision, Memory]] = Thinker(slot_s if pure else None)
+        self._thinker: Thinker[tuple[Decision, Memory]] = Thinker()
         self._memory = Memory.empty(policy)
         self._modelled_mbit = 0.0  # the server's backlog of simulated tasks
-        self._observation: Observation | None = None
-        self._decision: Decision | None = None
+        self._draft = _Draft(self._modelled_mbit, self._memory)
 
     def guide(self, roster: Roster, vehicle: Vehicle, slot: int | None) -> Guidance:
-        self._observation = self._decision = None
         if slot is None:
             return Guidance(self._centre, has_devices=bool(roster.users))
-        self._modelled_mbit = self._server_step(self._modelled_mbit, roster.take_modelled_mbit())
-        server_mbit = self._modelled_mbit + roster.onboard_backlog_mbit
-        roster.server_held_mbit_s += server_mbit * self._slot_s
+        modelled_mbit = self._server_step(self._modelled_mbit, roster.modelled_mbit)
         if not roster.users:
+            self._draft = _Draft(modelled_mbit, self._memory)
             return Guidance(self._centre, has_devices=False)
 
+        server_mbit = modelled_mbit + roster.onboard_backlog_mbit
         uav = (*vehicle.position[:2], *vehicle.velocity[:2], server_mbit)
-        self._observation = observation = Observation(
+        observation = Observation(
             time_s=vehicle.time_s,
             slot=slot,
             names=[user.name for user in roster.users],
             uav=[round(value, 4) for value in uav],
             users=[user.observe(slot) for user in roster.users],
-            fresh=roster.take_fresh(),
+            fresh=sorted(roster.fresh),
             late=not roster.has_reported(slot),
         )
-        self._memory = self._memory.aligned(observation)
-        answer = self._ask(observation)
+        memory = self._memory.aligned(observation)
+        answer = self._ask(observation, memory)
         if isinstance(answer, str):
+            self._draft = _Draft(modelled_mbit, memory, observation)
             return Guidance(self._centre, fault=answer)
-        self._decision, self._memory = answer
-        return Guidance(self._centre, (self._decision.vx_m_s, self._decision.vy_m_s))
+        decision, memory = answer
+        self._draft = _Draft(modelled_mbit, memory, observation, decision)
+        return Guidance(self._centre, (decision.vx_m_s, decision.vy_m_s))
 
-    def _ask(self, observation: Observation) -> tuple[Decision, Memory] | str:
+    def _ask(self, observation: Observation, memory: Memory) -> tuple[Decision, Memory] | str:
         thinker, overrun = self._thinker, f"it took over {_POLICY_BUDGET_S * 1e3:.0f} ms"
         if thinker.asked_s is not None and thinker.answer() is None:  # a late answer is dropped
             return overrun
-        thinker.ask(partial(decide, self._policy, observation, self._memory))
+        thinker.ask(partial(decide, self._policy, observation, memory))
         return thinker.answer(_POLICY_BUDGET_S) or overrun
 
     def award(self, roster: Roster, vehicle: Vehicle, slot: int | None, publish: Publish) -> Award:
-        for record in (self._observation, self._decision):
-            if record:
-                publish(record)
-        if self._decision is None or slot is None:
+        if slot is None:
             return Award()
-        user = roster.user(self._decision.user)
+        self._modelled_mbit, self._memory, observation, decision = self._draft
+        server_mbit = self._modelled_mbit + roster.onboard_backlog_mbit
+        roster.server_held_mbit_s += server_mbit * self._slot_s
+        roster.mark_seen(slot)
+        if observation:
+            publish(observation)
+        if decision is None:
+            return Award()
+        publish(decision)
+        user = roster.user(decision.user)
         rate_mbit_s = self._rate_mbit_s(user.distance_m(vehicle.position))
         user.grants.append((slot, rate_mbit_s * self._slot_s))
         return Award(user.name, rate_mbit_s)

@@ -12,8 +12,6 @@ from uav_agent.policy import Floats
 
 T = TypeVar("T")
 
-_REHEARSAL_LEAD_S = 0.002
-
 
 def checked(name: str, output: object, shape: tuple[int, ...]) -> Floats:
     """One of a policy's outputs, once it has the right shape and only finite numbers."""
@@ -26,15 +24,9 @@ def checked(name: str, output: object, shape: tuple[int, ...]) -> Floats:
 
 
 class Thinker(Generic[T]):
-    """Works on one question at a time. An answer is the result, or the text of what went wrong.
+    """Works on one question at a time. An answer is the result, or the text of what went wrong."""
 
-    With `period_s`, questions have no side effects and are expected that far apart. Just before
-    one is due, the last is worked out again and dropped: a small model is several times quicker
-    once it is back in the processor's caches.
-    """
-
-    def __init__(self, period_s: float | None = None) -> None:
-        self._period_s = period_s
+    def __init__(self) -> None:
         self.asked_s: float | None = None  # when the open question was put, if there is one
         self._questions: queue.SimpleQueue[Callable[[], T]] = queue.SimpleQueue()
         self._answers: queue.SimpleQueue[T | str] = queue.SimpleQueue()
@@ -55,22 +47,9 @@ class Thinker(Generic[T]):
         return answer
 
     def _work(self) -> None:
-        waiting = None
         while True:
-            question = waiting or self._questions.get()
-            began_s = time.monotonic()
-            self._answers.put(_attempt(question))
-            waiting, took_s = None, time.monotonic() - began_s
-            if self._period_s and took_s < _REHEARSAL_LEAD_S:  # a slow one would be in the way
-                try:
-                    idle_s = self._period_s - _REHEARSAL_LEAD_S - took_s
-                    waiting = self._questions.get(timeout=max(0.0, idle_s))
-                except queue.Empty:
-                    _attempt(question)
-
-
-def _attempt(question: Callable[[], T]) -> T | str:
-    try:
-        return question()
-    except BaseException as error:  # even sys.exit() in a policy is only a fault
-        return f"{type(error).__name__}: {error}"[:200]
+            question = self._questions.get()
+            try:
+                self._answers.put(question())
+            except BaseException as error:  # even sys.exit() in a policy is only a fault
+                self._answers.put(f"{type(error).__name__}: {error}"[:200])
