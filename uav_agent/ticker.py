@@ -48,7 +48,7 @@ class Ticker:
         self._service, self._journal = service, journal
         self._roster = Roster(brief.site, anchor)
         self._slots = Slots(planned_slots, slot_s, anchor, listener, self._roster, journal)
-        self._rehearsal = Rehearsal()
+        self._rehearsal = Rehearsal(service.pure_thread)
         self._tick: int | None = None
         self._missed_ticks = 0
         self._status_s = -math.inf
@@ -78,7 +78,7 @@ class Ticker:
             elif fix is not last:
                 self._look_ahead(fix)
             elif not ready and self._rehearsal.wait_s(woken_s) == 0:
-                self._rehearse(woken_s)
+                self._rehearsal.run(self._dry_run)
 
     def _take_messages(self, now_s: float) -> None:
         for _ in range(_MESSAGES_AT_ONCE):
@@ -87,17 +87,17 @@ class Ticker:
             self._roster.take(received, now_s)
 
     def _look_ahead(self, fix: Fix) -> None:
+        """Plan dry runs if the next position may start a tick, even if it is a little late."""
         period_s, slot_s = self._link.telemetry.fix_period_s, self._slots.slot_s
-        now, then = (tick_at(fix.time_s + ahead_s, slot_s) for ahead_s in (0, 1.5 * period_s))
-        if self._service.pure and self.state.phase in IN_SERVICE and self._tick == now != then:
+        now, then = (tick_at(fix.time_s + ahead_s, slot_s) for ahead_s in (0, 1.25 * period_s))
+        if self.state.phase in IN_SERVICE and self._tick == now != then:
             self._rehearsal.expect(fix.heard_s, period_s)
 
-    def _rehearse(self, now_s: float) -> None:
-        """A dry run: it takes no order, sends nothing and keeps nothing."""
+    def _dry_run(self) -> None:
+        """It takes no order, sends nothing and keeps nothing."""
         vehicle = self.vehicle()
         guidance = self._service.guide(self._roster, vehicle, self._slots.done + 1)
-        mission.step(self.state, Inputs(vehicle, guidance, now_s), self.brief)
-        self._rehearsal.rehearsed(time.monotonic() - now_s)
+        mission.step(self.state, Inputs(vehicle, guidance, time.monotonic()), self.brief)
 
     def _due_tick(self, fix: Fix, now_s: float) -> int | None:
         slot_s = self._slots.slot_s

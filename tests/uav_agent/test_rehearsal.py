@@ -16,15 +16,14 @@ from uav_agent.site import Site
 MODEL = load_model(SHIPPED / "field.onnx")
 
 
-def dry_runs(took_s, period_s=0.02):
+def dry_runs(took_s, period_s=0.02, pure_thread=1):
     """When each one begins, after a position at time 0."""
-    rehearsal, now_s, began_s = Rehearsal(), 0.0, []
+    rehearsal, now_s, began_s = Rehearsal(pure_thread), 0.0, []
     rehearsal.ticked(took_s)
     rehearsal.expect(0.0, period_s)
     while (wait_s := rehearsal.wait_s(now_s)) < math.inf:
         began_s.append(now_s + wait_s)
         now_s += wait_s + took_s
-        rehearsal.rehearsed(took_s)
     return began_s
 
 
@@ -35,8 +34,9 @@ def test_dry_runs_come_just_before_the_position_and_end_in_time(took_s, period_s
     assert period_s - took_s - 0.001 < began_s[-1] + took_s < period_s
 
 
-def test_a_slow_tick_and_a_sped_up_flight_get_none():
+def test_a_slow_tick_a_sped_up_flight_and_a_policy_with_its_own_state_get_none():
     assert dry_runs(0.01) == dry_runs(0.0005, period_s=0.004) == []
+    assert dry_runs(0.0005, pure_thread=None) == []
 
 
 # A slot's reports: who sends one, from which session, and how many dry runs come before it.

@@ -15,7 +15,7 @@ _TURN_RAD = 0.5
 
 
 class Pattern:
-    pure = False
+    pure_thread: int | None = None
 
     def __init__(self, site: Site) -> None:
         self._site = site

@@ -51,7 +51,7 @@ def place(policy: RelayPolicy, layout: Layout) -> Placement:
 class Relay:
     """Plans again each second if anything has changed. The tick never waits for a plan."""
 
-    pure = False
+    pure_thread: int | None = None
 
     def __init__(
         self, policy: RelayPolicy, site: Site, delays_s: Delays, rates_mbit_s: Rates
