@@ -63,7 +63,7 @@ class Setpoint(Record, frozen=True, kw_only=True):
     vy_m_s: float
     vz_m_s: float
     z_m: float
-    latency_ms: float  # from the tick's inputs being ready to the setpoint being sent
+    latency_ms: float  # from the arrival of the tick's last input to the setpoint being sent
 
 
 class Status(Record, frozen=True, kw_only=True):
