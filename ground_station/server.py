@@ -5,8 +5,8 @@ import secrets
 import socket
 import socketserver
 import threading
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Self
@@ -17,6 +17,7 @@ import msgspec
 from uav_agent.errors import InputError
 
 _MAX_BODY_BYTES = 4096
+_PATIENCE_S = 10
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",
@@ -29,7 +30,8 @@ _HEADERS = {
 class PageServer(socketserver.ThreadingTCPServer):
     """Serves `page(token)`, and answers JSON posts to `routes` that carry that token.
 
-    Off loopback the page's path is a secret, which is part of `url`.
+    Off loopback the page's path is a secret, which is part of `url`. On leaving, it finishes the
+    answers that are under way, and waits for no idle connection.
     """
 
     daemon_threads = True
@@ -57,6 +59,8 @@ class PageServer(socketserver.ThreadingTCPServer):
         self.token = secrets.token_urlsafe(16)
         self.page = page(self.token).encode()
         self.routes = routes
+        self._under_way = 0
+        self._answered = threading.Condition()
 
     def __enter__(self) -> Self:
         threading.Thread(target=self.serve_forever, args=[0.1], name="page", daemon=True).start()
@@ -65,11 +69,24 @@ class PageServer(socketserver.ThreadingTCPServer):
     def __exit__(self, *_: object) -> None:
         self.shutdown()
         self.server_close()
+        with self._answered:
+            self._answered.wait_for(lambda: not self._under_way, _PATIENCE_S)
+
+    @contextmanager
+    def answering(self) -> Iterator[None]:
+        with self._answered:
+            self._under_way += 1
+        try:
+            yield
+        finally:
+            with self._answered:
+                self._under_way -= 1
+                self._answered.notify_all()
 
 
 class _Handler(BaseHTTPRequestHandler):
     server: PageServer
-    timeout = 10
+    timeout = _PATIENCE_S
 
     def handle(self) -> None:
         with suppress(ConnectionError):  # the browser went away
@@ -91,8 +108,12 @@ class _Handler(BaseHTTPRequestHandler):
         elif not (length.isdecimal() and len(length) < 9 and int(length) <= _MAX_BODY_BYTES):
             self.send_error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
         else:
+            self._answer(route, self.rfile.read(int(length)))
+
+    def _answer(self, route: Callable[[bytes], object], body: bytes) -> None:
+        with self.server.answering():
             try:
-                answer = route(self.rfile.read(int(length)))
+                answer = route(body)
             except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
                 self.send_error(HTTPStatus.BAD_REQUEST)
             else:

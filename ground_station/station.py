@@ -9,6 +9,7 @@ from typing import Annotated
 
 import msgspec
 
+from ground_station.audience import Audience
 from ground_station.history import History
 from ground_station.orders import give_order
 from ground_station.pages import render
@@ -20,10 +21,12 @@ from uav_agent.errors import RunError
 from uav_agent.records import TOPICS, Action, Event, Status
 
 _PRESS_LIFETIME_S = 3.0  # the page disables its buttons well before its clock is this old
-_LAST_LOOK_S = 1.5
+_PACE_S = 0.2  # kept here, as a browser all but stops the timers of a hidden tab
+_LAST_LOOK_S = 4.0  # within the time that `fly` gives a process to end
 
 
 class _Look(msgspec.Struct):
+    page: str  # a name that each open page draws for itself
     rows: dict[str, Annotated[int, msgspec.Meta(ge=0)]]
 
 
@@ -40,8 +43,8 @@ class Station:
         self._history: History | None = None  # kept only for a page
         self._lock = threading.Lock()
         self._status_at = -math.inf
-        self._looked_at = -math.inf
-        self._outcome_seen = threading.Event()
+        self._audience = Audience()
+        self._over = threading.Event()  # the flight has ended, and its last record is in
         self.recorder = Recorder(agent, fleet, keys, self._add, self._warn)
 
     def page_server(self, host: str, port: int) -> PageServer:
@@ -53,8 +56,9 @@ class Station:
 
     def run(self, stop: threading.Event) -> None:
         self.recorder.run(stop)
-        if self.recorder.ended and time.monotonic() - self._looked_at < _LAST_LOOK_S:
-            self._outcome_seen.wait(_LAST_LOOK_S)
+        if self.recorder.ended:
+            self._over.set()
+            self._audience.wait_until_told(_LAST_LOOK_S)
 
     def _add(self, entry: Entry) -> None:
         if self._history:
@@ -71,23 +75,23 @@ class Station:
                 history.events.append(Event(time_s=time_s, level="warning", text=text))
 
     def _state(self, body: bytes) -> object:
-        known = msgspec.json.decode(body, type=_Look).rows
+        look = msgspec.json.decode(body, type=_Look)
+        self._audience.asked(look.page)
+        if over := self._over.wait(_PACE_S):
+            self._audience.told(look.page)  # the server stays for an answer under way
         history = self._history
         assert history
         with self._lock:
-            now = self._looked_at = time.monotonic()
+            now = time.monotonic()
             # Times count from the vehicle's first state, so nothing is drawn before it.
             header = history.header if history.vehicle else None
-            timeline = Timeline(history, header, known) if header else None
-            outcome = history.outcome if self.recorder.ended else None
-            if outcome and known == (timeline.rows if timeline else {}):
-                self._outcome_seen.set()
+            timeline = Timeline(history, header, look.rows) if header else None
             return {
                 "clock_s": now,
                 "link_age_s": now - self.recorder.agent.current_at,  # null if it is infinite
                 "status_age_s": now - self._status_at,
                 "refusals": history.statuses[-1].refusals if history.statuses else {},
-                "outcome": outcome,
+                "outcome": history.outcome if over else None,
                 "rows": timeline.rows if timeline else {},
                 "flight": timeline and timeline.to_page(),
             }

@@ -1,11 +1,12 @@
 // The live page: asks the station for what is new, shows how old it is, and passes on orders.
 
-const POLL_MS = 200;
+const RETRY_MS = 200;
 const STALE_S = 2;
 const LOST_S = 5;
 const WINDOW_S = 180;
 
 const token = document.body.dataset.token;
+const page = String(Math.random());
 const buttons = [...document.querySelectorAll("[data-order]")];
 const [banner, contact, answer, reasons] = ["banner", "contact", "answer", "reasons"].map((id) => document.getElementById(id));
 let flight = null, viewer = null, state = null, clearing = null, heardAt = performance.now();
@@ -74,16 +75,20 @@ async function ask(path, body, timeoutMs) {
   return response.json();
 }
 
+/** The station paces its answers, so a hidden tab, whose timers hardly run, keeps up too. */
 async function poll() {
+  let answered = false;
   try {
-    const next = await ask("state", { rows: state?.rows ?? {} }, 10000);
-    [state, heardAt] = [next, performance.now()];
+    const next = await ask("state", { page, rows: state?.rows ?? {} }, 10000);
+    [state, heardAt, answered] = [next, performance.now(), true];
     absorb(state.flight);
   } catch (error) {
     console.debug(error); // showHealth tells the operator, by the time since the last answer
   }
   showHealth();
-  setTimeout(poll, state?.outcome ? 2000 : POLL_MS);
+  if (state?.outcome) setTimeout(poll, 2000); // for the next flight's station
+  else if (answered) poll();
+  else setTimeout(poll, RETRY_MS);
 }
 
 for (const button of buttons) {

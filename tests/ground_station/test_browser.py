@@ -141,6 +141,29 @@ def test_the_live_page_follows_the_agent_and_looks_stale_without_it(page, tmp_pa
         assert process.wait(60) == 0
 
 
+def test_every_page_learns_the_outcome_even_with_its_timers_stopped(browser, page, tmp_path):
+    """A browser all but stops the timers of a hidden tab."""
+    with (
+        browser.new_page() as hidden,
+        Feed("tcp://127.0.0.1:*", None) as feed,
+        serving("station", "--agent", feed.endpoint, "--log", tmp_path / "a.mcap", "--port", 0) as (
+            process,
+            url,
+        ),
+    ):
+        hidden.add_init_script("window.setTimeout = window.setInterval = () => 0")
+        for each in (page, hidden):
+            with each.expect_response("**/state"):
+                each.goto(url)
+        *flight, last = serve_records(1, NAMES[:1])
+        for record in (*flight, last):
+            feed.publish(record)
+        assert process.wait(60) == 0
+        for each in (page, hidden):
+            expect(each.locator("#banner")).to_have_text(f"The flight is over: {last.outcome}")
+            expect(readout(each, "Phase")).to_have_text("returning")
+
+
 def test_a_replay_moves_with_its_slider(page, tmp_path):
     write_log(tmp_path / "a.mcap", serve_records(3))
     with serving("station", "--replay", tmp_path / "a.mcap", "--port", 0) as (_, url):

@@ -1,6 +1,9 @@
 import json
+import subprocess
+import sys
 import time
 from http.client import HTTPConnection
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
@@ -9,6 +12,17 @@ from ground_station.server import PageServer
 from ground_station.station import Station
 from uav_agent.errors import InputError
 from uav_agent.feed import Feed
+
+# It leaves the server as soon as the answer is being made, and that answer outgrows any buffer.
+LEAVES_AT_ONCE = """
+import threading
+from ground_station.server import PageServer
+
+asked = threading.Event()
+with PageServer("127.0.0.1", 0, str, {"last": lambda _: asked.set() or "x" * 2**26}) as server:
+    print(server.url, server.token, flush=True)
+    asked.wait()
+"""
 
 
 def request(server, path, body=None, **headers):
@@ -92,6 +106,13 @@ def test_off_loopback_the_address_is_a_secret():
         assert request(server, "/")[0] == request(server, "/echo", b"")[0] == 404
         assert request(server, secret)[1] == b"page"
         assert request(server, secret + "echo", b"abc")[1] == b"3"
+
+
+def test_an_answer_under_way_outlives_the_server():
+    with subprocess.Popen([sys.executable, "-c", LEAVES_AT_ONCE], stdout=-1, text=True) as process:
+        url, token = process.stdout.readline().split()
+        answer = request(SimpleNamespace(url=url, token=token), "/last", b"")[1]
+    assert len(json.loads(answer)) == 2**26
 
 
 def test_a_taken_port_is_named(server):
