@@ -1,6 +1,7 @@
 """The environments: one episode, or a batch in one array operation."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -50,7 +51,11 @@ class MissionEnv(gymnasium.Env[Arrays, Arrays]):
         self, *, seed: int | None = None, options: Arrays | None = None
     ) -> tuple[Arrays, Arrays]:
         super().reset(seed=seed)
-        self.game.begin(_draws(self.np_random, 1, seed, (options or {}).get("episode")))
+        episode = (options or {}).get("episode")
+        if seed is None and episode is None:
+            self.game.begin_another(partial(_draws, self.np_random))
+        else:
+            self.game.begin(_draws(self.np_random, 1, seed, episode))
         return self._observe(), {}
 
     def step(self, action: Arrays) -> tuple[Arrays, float, bool, bool, Arrays]:

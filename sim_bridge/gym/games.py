@@ -1,5 +1,6 @@
 """Each mission in Gymnasium's terms: spaces, rewards and endings, always for a batch."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,15 @@ from sim_bridge.missions.flat import flat_size, flatten
 from sim_bridge.missions.metrics import add, metrics
 from sim_bridge.missions.relay import episodes as relay
 from sim_bridge.missions.relay.delay import delays
-from sim_bridge.missions.relay.layouts import draw_layouts
+from sim_bridge.missions.relay.layouts import Layouts, draw_layouts
 from sim_bridge.physics.arrays import Array, map_arrays
 from sim_bridge.physics.draws import Draws
 from sim_bridge.physics.objective import Sums
 from sim_bridge.scenario import RelayScenario, ServeScenario
 
 Arrays = dict[str, Any]
+
+_LAYOUTS_AT_ONCE = 64  # drawing one takes longer than playing it, and these hardly longer than one
 
 
 def any_numbers(*shape: int) -> spaces.Box:
@@ -53,6 +56,10 @@ class ServeGame:
         self._batch = Batch(self.scenario, draws)
         self._total: Sums | None = None
         self._served = np.full(draws.batch, -1)
+
+    def begin_another(self, draws: Callable[[int], Draws]) -> None:
+        """One episode, whichever. `draws` gives new numbers for a count of episodes."""
+        self.begin(draws(1))
 
     def restart(self, rows: Mask, draws: Draws) -> None:
         self._batch.restart(rows)
@@ -101,10 +108,17 @@ class RelayGame:
             position=shares(3), matching=spaces.MultiDiscrete([servers] * users)
         )
         self.flat_spaces = any_numbers(3 * (users + servers)), shares(3 + users * servers)
+        self._stock: list[Layouts] = []
 
     def begin(self, draws: Draws) -> None:
-        self._sites = draw_layouts(self.scenario, draws)
+        self._sites, self._stock = draw_layouts(self.scenario, draws), []
         self._planned = np.zeros(draws.batch, bool)
+
+    def begin_another(self, draws: Callable[[int], Draws]) -> None:
+        if not self._stock:
+            users, servers = draw_layouts(self.scenario, draws(_LAYOUTS_AT_ONCE))
+            self._stock = list(map(Layouts, users[:, None], servers[:, None]))
+        self._sites, self._planned = self._stock.pop(), np.zeros(1, bool)
 
     def restart(self, rows: Mask, draws: Draws) -> None:
         self._sites = replace_rows(rows, draw_layouts(self.scenario, draws), self._sites)

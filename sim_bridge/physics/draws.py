@@ -64,6 +64,6 @@ class Draws:
         drawn = np.empty((len(self._keys), slots, *shape[::-1], self._width), np.float32)
         for generator, row in zip(self._generators, drawn, strict=True):
             method(generator, dtype=np.float32, out=row)
-        batch_last = np.ascontiguousarray(np.moveaxis(drawn, 0, -2))
+        batch_last = np.ascontiguousarray(drawn.transpose(*range(1, drawn.ndim - 1), 0, -1))
         block = batch_last.reshape(slots, *shape[::-1], self.batch)
         return block.transpose(0, *range(block.ndim - 1, 0, -1))

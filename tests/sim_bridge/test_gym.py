@@ -110,3 +110,15 @@ def test_bad_settings_are_refused():
         gymnasium.make("uavmec/Field-v0", overrides=["users.cuont=3"])
     with pytest.raises(InputError, match="num_envs"):
         gymnasium.make_vec("uavmec/Field-v0", 0)
+
+
+def test_relay_layouts_never_repeat_and_follow_the_last_seed():
+    env = gymnasium.make("uavmec/Relay-v0")
+
+    def layouts(seed, count):
+        seen = [env.reset(seed=seed), *(env.reset() for _ in range(count))]
+        return [observation["users"].tobytes() for observation, _ in seen]
+
+    first, other = layouts(1, 150), layouts(2, 150)
+    assert len({*first, *other}) == 302
+    assert layouts(1, 150) == first
