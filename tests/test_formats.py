@@ -1,4 +1,4 @@
-"""What users stored with format version 1 opens in every later release. The log's own test is in
+"""What users stored with any format version opens in every later release. The log's own test is in
 ground_station/test_report.py."""
 
 import shutil
@@ -16,6 +16,7 @@ from tests.support import uavmec_json
 FIXTURES = Path(__file__).parent / "fixtures"
 SCENARIO = FIXTURES / "scenario-v1.toml"
 TRAINED_COST = pytest.approx(0.42759, rel=0.01)
+V2_COST = pytest.approx(0.43189, rel=0.01)
 
 
 def cost(policy):
@@ -32,10 +33,13 @@ def test_the_model_decides_the_same():
     assert cost(model) == TRAINED_COST
 
 
-def test_the_checkpoint_holds_that_policy_and_resumes(tmp_path):
-    run = shutil.copytree(FIXTURES / "run-v1", tmp_path / "run")
-    assert cost(TorchPolicy(trained_policy(run))) == TRAINED_COST
-    assert train(load_scenario(SCENARIO), run, steps=2040, resume=True).steps == 2040
+@pytest.mark.parametrize(("name", "its_cost"), [("run-v1", TRAINED_COST), ("run-v2", V2_COST)])
+def test_a_checkpoint_holds_its_policy_and_resumes(tmp_path, name, its_cost):
+    run = shutil.copytree(FIXTURES / name, tmp_path / "run")
+    assert cost(TorchPolicy(trained_policy(run))) == its_cost
+    for steps in (2040, 2080):
+        assert train(load_scenario(SCENARIO), run, steps=steps, resume=True).steps == steps
+    assert cost(TorchPolicy(trained_policy(run))) == pytest.approx(its_cost.expected, rel=0.05)
 
 
 def test_the_log_replays():

@@ -11,7 +11,7 @@ from sim_bridge.scenario.layers import Setting, Settings, flatten
 from uav_agent.errors import InputError
 from uav_agent.files import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "checkpoint.pt"
 
 
@@ -60,9 +60,17 @@ def load_checkpoint(run: Path) -> Checkpoint:
         raise InputError(f"{run} holds no training run; make one with `uavmec train`")
     try:
         data = torch.load(path, map_location="cpu", weights_only=True)
-        version = data["format_version"]
-        if version == FORMAT_VERSION:
+        if data["format_version"] == 1:
+            _migrate_from_1(data)
+        if (version := data["format_version"]) == FORMAT_VERSION:
             return msgspec.convert(data, Checkpoint)
     except Exception:  # torch.load raises whatever its readers meet
         raise InputError(f"{path} is not a checkpoint, or is damaged") from None
-    raise InputError(f"{path} has format {version}; this release reads {FORMAT_VERSION}")
+    raise InputError(f"{path} has format {version}; this release reads 1 to {FORMAT_VERSION}")
+
+
+def _migrate_from_1(data: dict[str, Any]) -> None:
+    """The gradient trainer had Adam, whose running means say nothing to its present optimiser."""
+    data["format_version"] = 2
+    if data["algo"] == "gradient":
+        del data["trainer"]["optimizer"]

@@ -6,6 +6,7 @@ policy short-sighted, so the backlog left at its end is charged at prices that a
 from the same backward pass.
 """
 
+import math
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from torch import Tensor, nn
 from sim_bridge.learning.cuda_graphs import Graphed
 from sim_bridge.learning.episode_batch import EpisodeBatch
 from sim_bridge.learning.set_network import SetNetwork
+from sim_bridge.learning.soap import Soap
 from sim_bridge.learning.stretch import Stretch
 from sim_bridge.learning.trainer import Exportable, Update
 from sim_bridge.learning.variants import variant
@@ -28,15 +30,17 @@ from uav_agent.errors import RunError
 
 # Batches are played in turn, since one batch's windows are much alike. Each has one scenario.
 _BATCHES, _VARIED_BATCHES = 4, 16
+# Short windows teach the first lessons soonest, and long ones the last.
+_FIRST_WINDOW_SLOTS, _UPDATES_TO_DOUBLE = 40, 30
 _PRICED_SLOTS = 4  # in the first half of each window, as the critic's lessons
 _USERS_FOR_ONE_THREAD = 8192  # on small tensors more threads only spin, and change the last digit
 _MOST_SKIPPED = 8
 
 
 class GradientSettings(Table, frozen=True):
-    learning_rate: Annotated[float, key(1e-6, 1, "Adam's at the start; it falls to zero")] = 0.02
+    learning_rate: Annotated[float, key(1e-6, 1, "At the start; it falls to zero")] = 0.012
     batch_users: Annotated[int, key(1, 2**20, "Episodes side by side, times their users")] = 2048
-    window_slots: Annotated[int, key(2, 3000, "Slots in one update")] = 200
+    window_slots: Annotated[int, key(2, 3000, "Slots in one update, at the most")] = 600
     hold_slots: Annotated[int, key(1, 100, "The network thinks once in this many slots")] = 5
     width: Annotated[int, key(4, 512, "Units in each layer")] = 32
     vary: Annotated[float, key(0, 1, "Share of the episodes played on varied scenarios")] = 0.0
@@ -61,9 +65,7 @@ class GradientTrainer:
         self._scenario, self._settings, self._seed, self._device = scenario, settings, seed, device
         self._actor, self._critic = SetNetwork(scenario, settings.width), SetNetwork(scenario)
         self._networks = nn.ModuleList([self._actor, self._critic]).to(device)
-        self._optimizer = torch.optim.Adam(
-            self._networks.parameters(), betas=(0.8, 0.98), fused=True
-        )
+        self._optimizer = Soap(self._networks.parameters())
         self._updates = 0
         self._skipped = 0  # in a row, for a gradient that overflowed
         self._batches: dict[int, EpisodeBatch] = {}  # by their stream of random numbers
@@ -81,15 +83,16 @@ class GradientTrainer:
     def _learn(self, progress: float) -> Update:
         batch, slots = self._next_batch()
         cost, charge, lessons = self._play(batch, slots)
-        self._optimizer.zero_grad()
+        self._networks.zero_grad()
         torch.autograd.backward((cost + charge).sum())
         critic_loss = self._teach_critic(lessons)
         # The actor's is far longer than this, so every window counts alike, whatever its load.
-        norm, _ = (nn.utils.clip_grad_norm_(net.parameters(), 0.5) for net in self._networks)
-        self._optimizer.param_groups[0]["lr"] = self._settings.learning_rate * (1 - progress)
-        self._skipped = 0 if norm.isfinite() else self._skipped + 1
+        norm, critic_norm = (
+            nn.utils.clip_grad_norm_(net.parameters(), 0.5) for net in self._networks
+        )
+        self._skipped = 0 if (norm + critic_norm).isfinite() else self._skipped + 1
         if not self._skipped:
-            self._optimizer.step()
+            self._optimizer.step(self._settings.learning_rate * (1 - progress))
         elif self._skipped >= _MOST_SKIPPED:
             raise RunError("the gradient is not finite; shorten it with --tune window_slots=50")
         self._updates += 1
@@ -101,14 +104,20 @@ class GradientTrainer:
         return Update(len(cost) * slots, figures)
 
     def _next_batch(self) -> tuple[EpisodeBatch, int]:
-        """The batch whose turn it is, and its window. The batches' episodes end in turn."""
-        slots = min(self._settings.window_slots, self._scenario.slots)
-        windows = self._scenario.slots // slots
-        batches = _VARIED_BATCHES if self._settings.vary else _BATCHES
-        window, turn = divmod(self._updates, batches)
-        stream = (window + turn * windows // batches) // windows * batches + turn
+        """The batch whose turn it is, and its window."""
+        settings, length = self._settings, self._scenario.slots
+        grown = round(_FIRST_WINDOW_SLOTS * 2 ** min(self._updates / _UPDATES_TO_DOUBLE, 10))
+        longest = length // math.ceil(length / settings.window_slots)  # these fill an episode
+        slots = min(math.ceil(grown / settings.hold_slots) * settings.hold_slots, longest)
+        batches = _VARIED_BATCHES if settings.vary else _BATCHES
+        turn = self._updates % batches
+        stream = next((stream for stream in self._batches if stream % batches == turn), turn)
+        if stream == turn:  # the first episodes are cut short, each at another time
+            length -= length * turn // batches
+        if stream in self._batches and self._batches[stream].played + slots > length:
+            del self._batches[stream]
+            stream += batches
         if stream not in self._batches:
-            self._batches.pop(stream - batches, None)
             self._batches[stream] = self._new_batch(stream)
         return self._batches[stream], slots
 
@@ -172,7 +181,8 @@ class GradientTrainer:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._networks.load_state_dict(state["networks"])
-        self._optimizer.load_state_dict(state["optimizer"])
+        if "optimizer" in state:  # not after a migration
+            self._optimizer.load_state_dict(state["optimizer"])
         self._updates = state["updates"]
         for stream, saved in state["batches"].items():
             self._batches[stream] = self._new_batch(stream)

@@ -32,6 +32,15 @@ def test_a_few_updates_beat_centroid(tmp_path):
     assert found["trained"]["cost"].value < 0.9 * found["centroid"]["cost"].value
 
 
+def test_windows_grow_until_they_fill_an_episode(tmp_path):
+    steps, tune = [0], ["batch_users=8", "window_slots=70", "width=4"]  # one episode in a batch
+    scenario = load_scenario("field", ["duration_s=12"])
+    train(scenario, tmp_path, steps=1300, tune=tune, watch=lambda now: steps.append(now.steps))
+    windows = np.diff(steps).tolist()
+    assert windows == sorted(windows)
+    assert set(windows) == {40, 45, 50, 55, 60}
+
+
 @pytest.mark.parametrize("delay_slots", [1, 3])
 def test_the_gradient_stays_bounded_with_late_and_lost_reports(tmp_path, delay_slots):
     faults = [f"reports.delay_slots={delay_slots}", "reports.loss_fraction=0.1", "users.count=4"]
