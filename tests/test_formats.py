@@ -6,16 +6,19 @@ from pathlib import Path
 
 import pytest
 
+from ground_station.prediction import policy_that_flew
 from sim_bridge.evaluation import evaluate
 from sim_bridge.learning.export import TorchPolicy, trained_policy
 from sim_bridge.learning.run import train
 from sim_bridge.policies import load_policy
 from sim_bridge.scenario import load_scenario
+from tests.ground_station.flights import header
 from tests.support import uavmec_json
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SCENARIO = FIXTURES / "scenario-v1.toml"
 TRAINED_COST = pytest.approx(0.42759, rel=0.01)
+FIRST_SHIPPED_SHA256 = "12a1c325148af7f3cbd119e929ac2595947a6004169141b34d9d7b5a89ec0267"
 V2_COST = pytest.approx(0.43189, rel=0.01)
 
 
@@ -40,6 +43,11 @@ def test_a_checkpoint_holds_its_policy_and_resumes(tmp_path, name, its_cost):
     for steps in (2040, 2080):
         assert train(load_scenario(SCENARIO), run, steps=steps, resume=True).steps == steps
     assert cost(TorchPolicy(trained_policy(run))) == pytest.approx(its_cost.expected, rel=0.05)
+
+
+def test_a_flight_of_the_first_shipped_model_still_finds_it():
+    flown = header(policy="field", model_sha256=FIRST_SHIPPED_SHA256)
+    assert Path(policy_that_flew(flown)).name == "field-v1.onnx"
 
 
 def test_the_log_replays():

@@ -44,6 +44,7 @@ class GradientSettings(Table, frozen=True):
     hold_slots: Annotated[int, key(1, 100, "The network thinks once in this many slots")] = 5
     width: Annotated[int, key(4, 512, "Units in each layer")] = 32
     vary: Annotated[float, key(0, 1, "Share of the episodes played on varied scenarios")] = 0.0
+    favour_quiet: Annotated[float, key(0, 2, "Scores fall by this times the log of demand")] = 0.0
     graphs: Annotated[bool, Meta(description="Whether a GPU replays CUDA graphs")] = False
 
 
@@ -63,7 +64,8 @@ class GradientTrainer:
         self, scenario: ServeScenario, settings: GradientSettings, seed: int, device: torch.device
     ) -> None:
         self._scenario, self._settings, self._seed, self._device = scenario, settings, seed, device
-        self._actor, self._critic = SetNetwork(scenario, settings.width), SetNetwork(scenario)
+        self._actor = SetNetwork(scenario, settings.width, settings.favour_quiet)
+        self._critic = SetNetwork(scenario)
         self._networks = nn.ModuleList([self._actor, self._critic]).to(device)
         self._optimizer = Soap(self._networks.parameters())
         self._updates = 0

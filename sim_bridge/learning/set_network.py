@@ -46,8 +46,10 @@ class SetNetwork(nn.Module):
     forgetting: Tensor
     frame: Tensor
 
-    def __init__(self, scenario: ServeScenario, width: int = 32) -> None:
+    def __init__(self, scenario: ServeScenario, width: int = 32, favour_quiet: float = 0) -> None:
+        """`favour_quiet` acts in `forward` alone, so training neither sees nor undoes it."""
         super().__init__()
+        self.favour_quiet = favour_quiet
         self.slot_s, self.height_m = scenario.slot_s, scenario.site.altitude_m
         self.reach_m = scenario.site.size_m / 4
         self.buffer_mbit = scenario.computing.buffer_mbit
@@ -80,7 +82,10 @@ class SetNetwork(nn.Module):
     def forward(self, uav: Tensor, users: Tensor, memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         memory = self.remember(users, memory)
         thought = self.think(uav, users, memory)
-        return thought.velocity_m_s, self.scores(thought, users[..., 2]), memory
+        scores = self.scores(thought, users[..., 2])
+        if self.favour_quiet:  # a quiet user's buffer stays empty for longer
+            scores = scores - self.favour_quiet * (memory[..., 1] + self.typical_mbit_s / 100).log()
+        return thought.velocity_m_s, scores, memory
 
     def remember(self, users: Tensor, memory: Tensor) -> Tensor:
         """The next memory, from the last column of `users`. It has no parameters."""

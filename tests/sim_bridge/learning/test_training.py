@@ -113,6 +113,16 @@ def test_the_network_ignores_the_order_of_users_and_turns_with_the_site():
     assert torch.allclose(turned_scores, scores[:, order], atol=1e-3)
 
 
+def test_favouring_the_quiet_changes_only_the_scores():
+    network, uav, users = SetNetwork(SHORT), torch.ones(1, 5), torch.ones(1, 2, 4)
+    demand = torch.tensor([[[0.1, 0.1], [1.7, 1.7]]])
+    velocity, scores, _ = network(uav, users, demand)
+    network.favour_quiet = 0.5
+    same, favoured, _ = network(uav, users, demand)
+    quiet, busy = (favoured - scores)[0]
+    assert torch.equal(same, velocity) and quiet > busy + 0.5
+
+
 def test_an_export_matches_torch_keeps_an_own_channel_and_holds_no_path(tmp_path):
     radio = tmp_path / "radio.py"
     radio.write_text(
