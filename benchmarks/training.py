@@ -1,5 +1,5 @@
 """`uavmec train field` from scratch, as a cold command, with the default settings. Time is the
-whole process's, imports included; `--seconds` is set 2 s lower, for its last update and exit. Cost
+whole process's, imports included; `--seconds` is set 3 s lower, for its last update and exit. Cost
 is a ratio to `centroid`'s on the same 4,096 episodes, of a seed used for nothing else.
 """
 
@@ -24,7 +24,7 @@ def trained(folder, seconds, seed):
     run = folder / f"{seconds}-s-seed-{seed}"
     measured = run / "measured.json"
     if not measured.exists():
-        options = ["--out", run, "--seconds", seconds - 2, "--seed", seed, "--force"]
+        options = ["--out", run, "--seconds", seconds - 3, "--seed", seed, "--force"]
         measured.write_bytes(msgspec.json.encode(cold("train", "field", *options)))
     return run, msgspec.json.decode(measured.read_bytes(), type=Cold)
 
