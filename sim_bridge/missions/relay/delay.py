@@ -3,8 +3,6 @@
 Leading axes broadcast, so one call can weigh many sites, positions or matchings.
 """
 
-from functools import lru_cache
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -53,19 +51,11 @@ def delays(
     position, users, servers = (np.asarray(x, np.float64) for x in (position, users, servers))
     matching, task_mbit = np.asarray(matching), users[..., 2]
     upload = seconds_per_mbit(scenario.channel, position, users)
-    forward = _pick(seconds_per_mbit(scenario.channel, position, servers), matching)
+    forward = np.take_along_axis(
+        seconds_per_mbit(scenario.channel, position, servers), matching, -1
+    )
     arrival_s = task_mbit * (upload + forward)  # eq. 9
-    work_s = task_mbit / _pick(servers[..., 2], matching)  # eq. 10
+    work_s = task_mbit / np.take_along_axis(servers[..., 2], matching, -1)  # eq. 10
     order = np.lexsort(np.broadcast_arrays(task_mbit, matching))
-    queued = (_pick(x, order) for x in (arrival_s, work_s, matching))
-    return _pick(finish_times_s(*queued), order.argsort(axis=-1))
-
-
-def _pick(values: Array, index: Array) -> Array:
-    """`np.take_along_axis` on the last axis, without its checks, which outlast one plan's sums."""
-    return values[(*_rows(values.shape[:-1]), index)]
-
-
-@lru_cache(maxsize=16)
-def _rows(shape: tuple[int, ...]) -> tuple[Array, ...]:
-    return tuple(axis[..., None] for axis in np.indices(shape, sparse=True))
+    queued = (np.take_along_axis(x, order, -1) for x in (arrival_s, work_s, matching))
+    return np.take_along_axis(finish_times_s(*queued), order.argsort(axis=-1), -1)
