@@ -11,6 +11,7 @@ from sim_bridge.missions.relay import episodes as relay
 from sim_bridge.policies import BASELINES, SHIPPED, load_policy
 from sim_bridge.scenario import Scenario, ServeScenario, scenario_from_dict
 from sim_bridge.scenario.layers import is_own
+from trained_models import RETIRED
 from uav_agent.errors import InputError
 from uav_agent.records import Header, Prediction
 
@@ -46,6 +47,13 @@ def policy_that_flew(header: Header) -> str | None:
     if header.policy.endswith(".onnx") and not is_own(header.policy):
         models.append(Path(header.policy))
     return next((str(path) for path in models if _sha256(path) == header.model_sha256), None)
+
+
+def missing_policy(header: Header) -> str:
+    """Names a policy that `policy_that_flew` did not find, well enough to look for it."""
+    if (sha256 := header.model_sha256) is None:
+        return header.policy
+    return f"the model {RETIRED.get(sha256, header.policy)} (SHA-256 {sha256})"
 
 
 def _sha256(path: Path) -> str | None:

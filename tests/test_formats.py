@@ -5,15 +5,16 @@ import shutil
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
-from ground_station.prediction import policy_that_flew
 from sim_bridge.evaluation import evaluate
 from sim_bridge.learning.export import TorchPolicy, trained_policy
 from sim_bridge.learning.run import train
 from sim_bridge.policies import load_policy
 from sim_bridge.scenario import load_scenario
-from tests.ground_station.flights import header
-from tests.support import uavmec_json
+from tests.support import refusal, uavmec_json, write_log
+from uav_agent.log import read_log
+from uav_agent.records import Header
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SCENARIO = FIXTURES / "scenario-v1.toml"
@@ -45,9 +46,13 @@ def test_a_checkpoint_holds_its_policy_and_resumes(tmp_path, name, its_cost):
     assert cost(TorchPolicy(trained_policy(run))) == pytest.approx(its_cost.expected, rel=0.05)
 
 
-def test_a_flight_of_the_first_shipped_model_still_finds_it():
-    flown = header(policy="field", model_sha256=FIRST_SHIPPED_SHA256)
-    assert Path(policy_that_flew(flown)).name == "field-v1.onnx"
+def test_a_flight_of_a_retired_model_opens_and_replay_names_the_model(tmp_path):
+    log, records = tmp_path / "old.mcap", list(read_log(FIXTURES / "flight-v1.mcap"))
+    flown_by = {"policy": "field", "model_sha256": FIRST_SHIPPED_SHA256}
+    write_log(log, [replace(r, **flown_by) if isinstance(r, Header) else r for r in records])
+    assert uavmec_json("report", log)["flights"][0]["flown"]["delay_s"] > 0
+    message = refusal("replay", log)
+    assert "field-v1" in message and FIRST_SHIPPED_SHA256 in message
 
 
 def test_the_log_replays():

@@ -29,7 +29,6 @@ class Telemetry:
 
     def __init__(self) -> None:
         self.fix: Fix | None = None
-        self.fix_period_s = 0.0  # a running mean, on the monotonic clock
         self.home: tuple[float, float, float] | None = None
         self.origin_amsl_m: float | None = None  # of the estimator's frame, which can move
         self.modes = ("unknown", "unknown", -math.inf)  # current, intended, when heard
@@ -70,8 +69,6 @@ class Telemetry:
         time_s = m["time_boot_ms"] / 1e3
         if self.fix and 0 <= self.fix.time_s - time_s < 1:
             return  # repeated or overtaken; a longer step back is a reboot
-        if self.fix:
-            self.fix_period_s += (now_s - self.fix.heard_s - self.fix_period_s) / 16
         velocity = Vector(m["vy"] / 100, m["vx"] / 100, -m["vz"] / 100)
         self.fix = Fix(time_s, (m["lat"] / 1e7, m["lon"] / 1e7, m["alt"] / 1e3), velocity, now_s)
 

@@ -12,7 +12,6 @@ from uav_agent.flight.state import IN_OFFBOARD, IN_SERVICE, Brief, Inputs, Phase
 from uav_agent.journal import Journal
 from uav_agent.link import Link
 from uav_agent.records import Action, Status
-from uav_agent.rehearsal import Rehearsal
 from uav_agent.roster import Roster
 from uav_agent.service import Service
 from uav_agent.site import Anchor
@@ -22,7 +21,7 @@ from uav_agent.telemetry import Fix
 from uav_agent.vehicle import Vehicle
 
 _MESSAGES_AT_ONCE = 32  # between two looks at the clock, so that a flood delays no tick
-_POLL_S = 0.02
+_POLL_MS = 20
 _STATUS_PERIOD_S = 0.5
 _LONGEST_WAIT_S = 0.1  # for snapshots, on the monotonic clock
 
@@ -48,7 +47,6 @@ class Ticker:
         self._service, self._journal = service, journal
         self._roster = Roster(brief.site, anchor)
         self._slots = Slots(planned_slots, slot_s, anchor, listener, self._roster, journal)
-        self._rehearsal = Rehearsal(service.pure_thread)
         self._tick: int | None = None
         self._missed_ticks = 0
         self._status_s = -math.inf
@@ -63,8 +61,7 @@ class Ticker:
         poller.register(bell := self._link.bell.fileno(), zmq.POLLIN)
         fix = None
         while self.state.phase is not Phase.DONE:
-            wait_s = min(_POLL_S, self._rehearsal.wait_s(time.monotonic()))
-            ready = dict(poller.poll(math.ceil(wait_s * 1e3)))
+            ready = dict(poller.poll(_POLL_MS))
             woken_s = time.monotonic()
             if bell in ready:
                 self._link.bell.recv(4096)
@@ -75,29 +72,12 @@ class Ticker:
             if (tick := self._due_tick(fix, woken_s)) is not None:
                 self._step(tick, woken_s if fix is last else min(woken_s, fix.heard_s))
                 alive()
-            elif fix is not last:
-                self._look_ahead(fix)
-            elif not ready and self._rehearsal.wait_s(woken_s) == 0:
-                self._rehearsal.run(self._dry_run)
 
     def _take_messages(self, now_s: float) -> None:
         for _ in range(_MESSAGES_AT_ONCE):
             if (received := self._listener.receive()) is None:
                 return
             self._roster.take(received, now_s)
-
-    def _look_ahead(self, fix: Fix) -> None:
-        """Plan dry runs if the next position may start a tick, even if it is a little late."""
-        period_s, slot_s = self._link.telemetry.fix_period_s, self._slots.slot_s
-        now, then = (tick_at(fix.time_s + ahead_s, slot_s) for ahead_s in (0, 1.25 * period_s))
-        if self.state.phase in IN_SERVICE and self._tick == now != then:
-            self._rehearsal.expect(fix.heard_s, period_s)
-
-    def _dry_run(self) -> None:
-        """It takes no order, sends nothing and keeps nothing."""
-        vehicle = self.vehicle()
-        guidance = self._service.guide(self._roster, vehicle, self._slots.done + 1)
-        mission.step(self.state, Inputs(vehicle, guidance, time.monotonic()), self.brief)
 
     def _due_tick(self, fix: Fix, now_s: float) -> int | None:
         slot_s = self._slots.slot_s
@@ -134,7 +114,6 @@ class Ticker:
         took_s = time.monotonic() - ready_s
         if command:
             self._link.send_command(command)
-        self._rehearsal.ticked(took_s)
         if target:
             journal.setpoint(vehicle.time_s, target, took_s)
 

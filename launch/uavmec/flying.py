@@ -82,4 +82,4 @@ def service_for(scenario: Scenario, loaded: LoadedPolicy) -> Service:
         return float(scenario.channel.rate_mbit_s(np.array([distance_m]), site.altitude_m)[0])
 
     server_step = partial(computing.server_step, slot_s=slot_s)
-    return Serve(loaded.policy, site, slot_s, rate_mbit_s, server_step, pure=bool(loaded.sha256))
+    return Serve(loaded.policy, site, slot_s, rate_mbit_s, server_step)

@@ -63,6 +63,7 @@ def load_checkpoint(run: Path) -> Checkpoint:
         if data["format_version"] == 1:
             _migrate_from_1(data)
         if (version := data["format_version"]) == FORMAT_VERSION:
+            data["settings"].pop("graphs", None)  # a setting that `gradient` no longer has
             return msgspec.convert(data, Checkpoint)
     except Exception:  # torch.load raises whatever its readers meet
         raise InputError(f"{path} is not a checkpoint, or is damaged") from None

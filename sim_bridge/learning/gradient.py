@@ -11,10 +11,8 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import torch
-from msgspec import Meta
 from torch import Tensor, nn
 
-from sim_bridge.learning.cuda_graphs import Graphed
 from sim_bridge.learning.episode_batch import EpisodeBatch
 from sim_bridge.learning.set_network import SetNetwork
 from sim_bridge.learning.soap import Soap
@@ -45,7 +43,6 @@ class GradientSettings(Table, frozen=True):
     width: Annotated[int, key(4, 512, "Units in each layer")] = 32
     vary: Annotated[float, key(0, 1, "Share of the episodes played on varied scenarios")] = 0.0
     favour_quiet: Annotated[float, key(0, 2, "Scores fall by this times the log of demand")] = 0.0
-    graphs: Annotated[bool, Meta(description="Whether a GPU replays CUDA graphs")] = False
 
 
 class _Lesson(NamedTuple):
@@ -71,7 +68,6 @@ class GradientTrainer:
         self._updates = 0
         self._skipped = 0  # in a row, for a gradient that overflowed
         self._batches: dict[int, EpisodeBatch] = {}  # by their stream of random numbers
-        self._graphs: dict[int, Graphed] = {}  # by the id of the scenario that they hold
 
     def update(self, progress: float) -> Update:
         threads = torch.get_num_threads()
@@ -135,7 +131,7 @@ class GradientTrainer:
         """Each episode's cost over the window, and the charge for the backlog that it leaves."""
         state, memory, hold = batch.state, batch.memory, self._settings.hold_slots
         priced = {slots * n // (2 * _PRICED_SLOTS * hold) * hold for n in range(_PRICED_SLOTS)}
-        play, lessons, costs = self._player(batch.scenario), [], []
+        play, lessons, costs = Stretch(batch.scenario, self._actor), [], []
         for first in range(0, slots, hold):
             if first in priced:
                 probe = torch.zeros_like(state.backlog_mbit, requires_grad=True)
@@ -148,15 +144,6 @@ class GradientTrainer:
             prices = self._prices(*serve.observe(state), memory)
         batch.state, batch.memory = map_arrays(Tensor.detach, state), memory
         return torch.stack(costs).sum(0), (prices * state.backlog_mbit).sum(-1), lessons
-
-    def _player(self, scenario: ServeScenario) -> Stretch | Graphed:
-        """On a GPU, a scenario's graphs are kept for as long as a batch plays it."""
-        stretch = Stretch(scenario, self._actor)
-        if self._device.type != "cuda" or not self._settings.graphs:
-            return stretch
-        in_use = {id(batch.scenario) for batch in self._batches.values()}
-        self._graphs = {which: kept for which, kept in self._graphs.items() if which in in_use}
-        return self._graphs.setdefault(id(scenario), Graphed(stretch))
 
     def _prices(self, uav: Tensor, users: Tensor, memory: Tensor) -> Tensor:
         """The future cost (B, K) of one more Mbit in each user's buffer."""

@@ -23,10 +23,6 @@ class Award(NamedTuple):
 class Service(Protocol):
     """Both are called in every tick. `slot` is None before and after the service."""
 
-    # If `guide` may also be called between ticks, and that changes nothing: the native id of the
-    # thread that it waits for.
-    pure_thread: int | None
-
     def guide(self, roster: Roster, vehicle: Vehicle, slot: int | None) -> Guidance:
         """Where to fly. The setpoint waits for this, so nothing else belongs here."""
 

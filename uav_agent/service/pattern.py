@@ -15,8 +15,6 @@ _TURN_RAD = 0.5
 
 
 class Pattern:
-    pure_thread: int | None = None
-
     def __init__(self, site: Site) -> None:
         self._site = site
         self._centre = Vector(site.size_m / 2, site.size_m / 2, site.altitude_m)

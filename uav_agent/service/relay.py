@@ -51,8 +51,6 @@ def place(policy: RelayPolicy, layout: Layout) -> Placement:
 class Relay:
     """Plans again each second if anything has changed. The tick never waits for a plan."""
 
-    pure_thread: int | None = None
-
     def __init__(
         self, policy: RelayPolicy, site: Site, delays_s: Delays, rates_mbit_s: Rates
     ) -> None:

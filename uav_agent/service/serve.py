@@ -34,16 +34,13 @@ class Serve:
         slot_s: float,
         rate_mbit_s: Callable[[float], float],
         server_step: Callable[[float, float], float],
-        pure: bool = False,
     ) -> None:
         """`rate_mbit_s` takes a horizontal distance. `server_step` takes the server's backlog and
-        the Mbit sent to it in a slot, and gives its next backlog. A `pure` policy keeps no
-        state of its own, so it may be called more often than it is heeded."""
+        the Mbit sent to it in a slot, and gives its next backlog."""
         self._policy, self._slot_s = policy, slot_s
         self._rate_mbit_s, self._server_step = rate_mbit_s, server_step
         self._centre = Vector(site.size_m / 2, site.size_m / 2, site.altitude_m)
         self._thinker: Thinker[tuple[Decision, Memory]] = Thinker()
-        self.pure_thread = self._thinker.thread.native_id if pure else None
         self._memory = Memory.empty(policy)
         self._modelled_mbit = 0.0  # the server's backlog of simulated tasks
         self._draft = _Draft(self._modelled_mbit, self._memory)

@@ -30,8 +30,7 @@ class Thinker(Generic[T]):
         self.asked_s: float | None = None  # when the open question was put, if there is one
         self._questions: queue.SimpleQueue[Callable[[], T]] = queue.SimpleQueue()
         self._answers: queue.SimpleQueue[T | str] = queue.SimpleQueue()
-        self.thread = threading.Thread(target=self._work, name="policy", daemon=True)
-        self.thread.start()
+        threading.Thread(target=self._work, name="policy", daemon=True).start()
 
     def ask(self, question: Callable[[], T]) -> None:
         assert self.asked_s is None

@@ -24,7 +24,7 @@ def replay(
     """Run a policy over a log's observations, and show where its decisions differ."""
     from ground_station import replay as replaying
     from ground_station.flight import read_flight
-    from ground_station.prediction import policy_that_flew
+    from ground_station.prediction import missing_policy, policy_that_flew
     from sim_bridge.policies import load_policy
     from sim_bridge.scenario import scenario_from_dict
     from uav_agent.log import read_log
@@ -33,7 +33,7 @@ def replay(
     flight = read_flight(log)
     header = flight.header
     if not (name := policy or policy_that_flew(header)):
-        raise InputError(f"{log} was flown by {header.policy}; give that policy as --policy")
+        raise InputError(f"{log} was flown by {missing_policy(header)}; give it as --policy")
     world = load_for_flight(scenario, ())[0] if scenario else scenario_from_dict(header.scenario)
     serving = header.mission == "serve"
     run = replaying.replay_serving if serving else replaying.replay_relaying
