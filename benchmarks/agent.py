@@ -19,8 +19,8 @@ import zmq
 from measuring import heading, row
 
 from ground_station.flight import read_flight
-from uav_agent import sockets, wire
-from uavmec.supervisor import Supervisor, free_ports, options
+from uav_agent.net import sockets, wire
+from uavmec.processes.supervisor import Supervisor, free_ports, options
 
 
 class Device:

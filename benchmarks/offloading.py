@@ -17,16 +17,16 @@ from pathlib import Path
 
 import numpy as np
 
-from sim_bridge.missions.episodes import play
-from sim_bridge.missions.metrics import add, metrics
 from sim_bridge.missions.relay import episodes as relay
 from sim_bridge.missions.relay.layouts import layouts
+from sim_bridge.missions.serve.episodes import play
+from sim_bridge.missions.serve.metrics import add, metrics
 from sim_bridge.missions.trace import trace
 from sim_bridge.physics.draws import Draws
 from sim_bridge.policies import load_policy
 from sim_bridge.scenario import load_scenario
 from uav_agent.offload import Device, SitePosition
-from uavmec.supervisor import free_ports, options
+from uavmec.processes.supervisor import free_ports, options
 
 NO_LOCAL = ["computing.local_ghz=0"]  # a real task is computed whole, in one place
 BUSY_S, DRAIN_S = 60, 30  # with no arrivals in the drain, every task ends on both sides

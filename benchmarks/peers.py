@@ -27,7 +27,7 @@ from sim_bridge.evaluation import compare, evaluate
 from sim_bridge.experiments.jobs import Runner
 from sim_bridge.policies import load_policy
 from sim_bridge.scenario import load_scenario
-from uav_agent.plugins import load_plugin
+from uav_agent.system.plugins import load_plugin
 
 TEST_SEED, VALIDATION_SEED, VALIDATION_EPISODES = 70_001, 70_002, 128
 SNAPSHOTS = [2 ** (-step / 3) for step in range(18, 0, -1)]  # as shares of the budget

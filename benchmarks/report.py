@@ -16,9 +16,10 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from ground_station.flight import read_flight
-from ground_station.prediction import predict_from_log
-from uav_agent.entries import to_entry
-from uav_agent.log import LogWriter, merge_logs
+from ground_station.flight.prediction import predict_from_log
+from uav_agent.log import merge_logs
+from uav_agent.log.entries import to_entry
+from uav_agent.log.mcap_file import LogWriter
 from uav_agent.records import Status
 
 FLIGHTS = runpy.run_path(str(Path(__file__).parents[1] / "tests/ground_station/flights.py"))

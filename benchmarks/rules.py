@@ -55,7 +55,7 @@ class Removal(NamedTuple):
 REMOVALS = [
     Removal(
         "1: a thread repeats the last setpoint",
-        "uav_agent/link.py",
+        "uav_agent/autopilot/link.py",
         REPEATER,
         "test_agent_fails.py::test_stopped_at_full_speed_towards_the_fence[hung]",
     ),

@@ -24,11 +24,10 @@ class Contract(torch.nn.Module):
 
     def __init__(self, scenario, policy):
         super().__init__()
-        self.scenario = scenario
-        self.actor = torch.nn.Sequential(policy.mlp_extractor.policy_net, policy.action_net)
+        self.scenario, self.policy = scenario, policy
 
     def forward(self, uav, users, memory):
-        action = self.actor(flatten(self.scenario, uav, users))
+        action, _, _ = self.policy(flatten(self.scenario, uav, users), deterministic=True)
         velocity_m_s = action[:, :2].clamp(-1, 1) * self.scenario.airframe.max_speed_m_s
         return velocity_m_s, action[:, 2:], memory.clone()
 

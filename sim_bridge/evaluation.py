@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import pkgutil
 import signal
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -12,19 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from sim_bridge.missions.metrics import Estimate, ratio
+from sim_bridge.estimates import Estimate
+from sim_bridge.missions import find_mission
+from sim_bridge.missions.scenario import Scenario
 from sim_bridge.physics.arrays import map_arrays
-from sim_bridge.scenario import Scenario
-from uav_agent.errors import InputError, RunError
+from sim_bridge.policies import CheckedPolicy
+from uav_agent.errors import InputError, RunError, option
 
 Estimates = dict[str, Estimate]
 
 MAX_USER_EPISODES = 20_000_000  # bounds the memory that the sums take
 _USERS_IN_A_BATCH = 8192  # enough to hide Python's overhead, few enough to stay in the cache
-
-# For each mission, the module with `simulate(scenario, policy, seed, episodes)`, which gives
-# arrays with a row for each episode, and `estimates(scenario, those arrays)`.
-_MISSIONS = {"serve": "sim_bridge.missions.episodes", "relay": "sim_bridge.missions.relay.episodes"}
 
 _jobs: Sequence[Callable[[], Any]] = ()  # of a forked worker
 
@@ -37,15 +34,17 @@ def evaluate(
     workers: int = 1,
     watch: Callable[[float], None] = lambda share: None,
 ) -> dict[str, Estimates]:
-    """Each named policy's METRICS over episodes 0 to `episodes` − 1 of the seed."""
+    """Each named policy's metrics over episodes 0 to `episodes` − 1 of the seed."""
     if episodes * scenario.users.count > MAX_USER_EPISODES:
         raise InputError(f"episodes times users may be at most {MAX_USER_EPISODES:,}")
-    mission = pkgutil.resolve_name(_MISSIONS[scenario.mission])
+    mission = find_mission(scenario.mission)
     # The batches do not depend on `workers`, so neither does the last digit of a result.
     size = max(1, _USERS_IN_A_BATCH // scenario.users.count)
     batches = [range(first, min(first + size, episodes)) for first in range(0, episodes, size)]
     jobs = [
-        partial(mission.simulate, scenario, _Checked(name, policy), seed, batch)
+        partial(
+            mission.simulate, scenario, CheckedPolicy(name, policy, mission.contract), seed, batch
+        )
         for name, policy in policies.items()
         for batch in batches
     ]
@@ -69,7 +68,7 @@ def choose_episodes(
         if getattr(info, "layout", None) is None:
             continue
         if episodes not in (None, 1):
-            raise InputError(f"{name} was made for one layout; leave out --episodes")
+            raise InputError(f"{name} was made for one layout; leave out {option('episodes')}")
         return (info.seed or 0) if seed is None else seed, 1
     return seed or 0, episodes or 256
 
@@ -77,10 +76,10 @@ def choose_episodes(
 def compare(policy: Estimates, reference: Estimates) -> Estimates:
     """Each figure's ratio to the reference's, and their difference, paired by episode."""
     paired = {}
-    for name, (samples,) in policy.items():
-        paired[f"{name}_difference"] = Estimate(samples - reference[name].samples)
+    for name, estimate in policy.items():
+        paired[f"{name}_difference"] = estimate.minus(reference[name])
         if reference[name].value:
-            paired[f"{name}_ratio"] = ratio(samples, reference[name].samples)
+            paired[f"{name}_ratio"] = estimate.over(reference[name])
     return paired
 
 
@@ -96,35 +95,6 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-class _Checked:
-    """Names the policy that fails, where NumPy would broadcast a wrong shape or rank a NaN."""
-
-    def __init__(self, name: str, policy: Any) -> None:
-        self._name, self._policy = name, policy
-
-    def __getattr__(self, attribute: str) -> Any:
-        return getattr(self._policy, attribute)
-
-    def __call__(self, *inputs: Any) -> Any:
-        try:
-            outputs = [np.asarray(output, np.float32) for output in self._policy(*inputs)]
-        except InputError:
-            raise
-        except Exception as error:
-            raise RunError(f"{self._name} failed: {type(error).__name__}: {error}") from error
-        batch, users = inputs[-1].shape[0], inputs[-2].shape[1]
-        wanted = (
-            [(batch, 2), (batch, users), inputs[2].shape]
-            if len(inputs) == 3
-            else [(batch, 3), (batch, users, inputs[1].shape[1])]
-        )
-        if (shapes := [output.shape for output in outputs]) != wanted:
-            raise RunError(f"{self._name} gave arrays of the shapes {shapes}, not {wanted}")
-        if not np.isfinite(outputs[0]).all() or np.isnan(outputs[1]).any():
-            raise RunError(f"{self._name} gave a number that is not finite")
-        return outputs
-
-
 def _run_all(jobs: Sequence[Callable[[], Any]], workers: int) -> Iterator[Any]:
     """In forked processes, which inherit policies and parts that could not be sent to them."""
     if min(workers, len(jobs)) <= 1:
@@ -135,7 +105,9 @@ def _run_all(jobs: Sequence[Callable[[], Any]], workers: int) -> Iterator[Any]:
     try:
         yield from pool.map(_run_job, range(len(jobs)))
     except BrokenProcessPool:
-        raise RunError("a worker died, perhaps for lack of memory; try --workers 1") from None
+        raise RunError(
+            f"a worker died, perhaps for lack of memory; try {option('workers', 1)}"
+        ) from None
     finally:
         pool.shutdown(cancel_futures=True)
 

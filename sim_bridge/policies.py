@@ -2,36 +2,20 @@
 
 import inspect
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import trained_models
-from sim_bridge.scenario import Scenario
+from sim_bridge.missions import find_mission, missions
+from sim_bridge.missions.scenario import Scenario
 from sim_bridge.scenario.layers import is_own
-from uav_agent.errors import InputError, unknown
-from uav_agent.plugins import load_plugin
+from uav_agent.errors import InputError, RunError, command, unknown
+from uav_agent.policy.contract import Contract, Floats
+from uav_agent.system.plugins import load_plugin
 
 SHIPPED = Path(trained_models.__file__).parent
-
-# Each is called with the scenario. Named as text, so that only the one in use is imported.
-BASELINES = {
-    "serve": {
-        "hover": "sim_bridge.baselines.serving:Hover",
-        "centroid": "sim_bridge.baselines.serving:Centroid",
-        "pursuit": "sim_bridge.baselines.serving:Pursuit",
-        "around": "sim_bridge.baselines.touring:Around",
-        "aco": "sim_bridge.baselines.touring:AntColony",
-    },
-    "relay": {
-        "search": "sim_bridge.baselines.relaying:Search",
-        "optimum": "sim_bridge.baselines.relaying:Optimum",
-        "greedy": "sim_bridge.baselines.relaying:Greedy",
-        "nearest": "sim_bridge.baselines.relaying:Nearest",
-        "random": "sim_bridge.baselines.relaying:Random",
-        "round-robin": "sim_bridge.baselines.relaying:RoundRobin",
-    },
-}
 
 
 class LoadedPolicy(NamedTuple):
@@ -43,16 +27,17 @@ class LoadedPolicy(NamedTuple):
 def load_policy(name: str | None, scenario: Scenario) -> LoadedPolicy:
     """The policy `name`, or the scenario's own. A model must pass its self-test, and fit."""
     name = scenario.default_policy if name is None else name
-    baselines = BASELINES[scenario.mission]
+    mission = find_mission(scenario.mission)
+    baselines = mission.baselines
     if name.lower() in baselines:
         return LoadedPolicy(name, pkgutil.resolve_name(baselines[name.lower()])(scenario), None)
     if is_own(name):
-        return LoadedPolicy(name, _own_policy(name, scenario), None)
+        return LoadedPolicy(name, as_policy(name, load_plugin(name), scenario), None)
 
-    from uav_agent.model import load_model  # onnxruntime is slow to import
+    from uav_agent.policy.model import load_model  # onnxruntime is slow to import
 
-    model = load_model(model_path(name, scenario))
-    model.check_fit(scenario.mission, scenario.slot_s, scenario.users.count)
+    model = load_model(model_path(name, scenario), mission.contract)
+    model.check_fit(scenario.slot_s, scenario.users.count)
     return LoadedPolicy(name, model, model.sha256)
 
 
@@ -60,14 +45,41 @@ def model_path(name: str, scenario: Scenario) -> Path:
     shipped = {path.stem: path for path in SHIPPED.glob("*.onnx")}
     path = shipped.get(name.lower(), Path(name).expanduser())
     if (path / "checkpoint.pt").exists():
-        raise InputError(f"{name} is a training run; first: uavmec export {name} --out model.onnx")
+        raise InputError(f"{name} is a training run; make a model of it with {command('export')}")
     if path.suffix == ".py":
         raise InputError(f"say which policy in {name} to use, as {name}:NAME")
+    if name.lower() in trained_models.RETIRED and not path.exists():
+        raise InputError(f"this release no longer ships {trained_models.retired(name.lower())}")
     if path.is_file() or path.suffix or "/" in name:
         return path
-    if any(name.lower() in baselines for baselines in BASELINES.values()):
+    if any(name.lower() in mission.baselines for mission in missions().values()):
         raise InputError(f"{name} is not a policy for a {scenario.mission} mission")
-    raise unknown("policy", name, [*BASELINES[scenario.mission], *shipped])
+    raise unknown("policy", name, [*find_mission(scenario.mission).baselines, *shipped])
+
+
+class CheckedPolicy:
+    """A policy in the simulator, whose answers pass the same check as in flight."""
+
+    def __init__(self, name: str, policy: Any, contract: Contract) -> None:
+        self._name, self._policy, self._contract = name, policy, contract
+
+    def __getattr__(self, attribute: str) -> Any:
+        return getattr(self._policy, attribute)
+
+    def __call__(self, *inputs: Floats) -> list[Floats]:
+        with failing_as(self._name):
+            return self._contract.call(self._policy, *inputs)
+
+
+@contextmanager
+def failing_as(name: str) -> Iterator[None]:
+    """A user's policy may raise anything. This names it, and keeps the cause."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise RunError(f"{name} failed: {type(error).__name__}: {error}") from error
 
 
 class _Function:
@@ -82,15 +94,16 @@ class _Function:
         return self._function(*inputs)
 
 
-def _own_policy(spec: str, scenario: Scenario) -> Any:
-    """`spec` names a policy, or a class or function that makes one from the scenario."""
-    made = load_plugin(spec)
+def as_policy(name: str, made: Any, scenario: Scenario) -> Any:
+    """`made` is a policy, or a class or function that makes one from the scenario."""
+    if hasattr(made, "memory_size") and callable(made) and not inspect.isclass(made):
+        return made
     try:
         parameters = len(inspect.signature(made).parameters)
         if inspect.isclass(made) or parameters == 1:
             made = made(scenario) if parameters else made()
     except Exception as error:
-        raise InputError(f"{spec}: {type(error).__name__}: {error}") from error
+        raise InputError(f"{name}: {type(error).__name__}: {error}") from error
     if not callable(made):
-        raise InputError(f"{spec} must be a policy, or make one from the scenario")
+        raise InputError(f"{name} must be a policy, or make one from the scenario")
     return made if hasattr(made, "memory_size") else _Function(made)

@@ -5,8 +5,8 @@ import subprocess
 import sys
 import time
 
-from uav_agent.entries import as_session
-from uav_agent.log import LogWriter
+from uav_agent.log.entries import as_session
+from uav_agent.log.mcap_file import LogWriter
 
 UAVMEC = [sys.executable, "-P", "-m", "uavmec"]
 

@@ -1,5 +1,5 @@
 """What users stored with any format version opens in every later release. The log's own test is in
-ground_station/test_report.py."""
+ground_station/analysis/test_report.py."""
 
 import shutil
 from pathlib import Path

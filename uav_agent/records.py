@@ -26,7 +26,7 @@ class Header(Record, frozen=True, kw_only=True):
     format_version: int
     software: str
     started_utc: str  # by the agent's wall clock; nothing depends on it
-    mission: Literal["serve", "relay"]
+    mission: str
     scenario: dict[str, Any]
     policy: str  # as typed
     model_sha256: str | None

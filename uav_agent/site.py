@@ -60,6 +60,16 @@ class Site(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("an anchor needs all of latitude_deg, longitude_deg and ground_amsl_m")
 
     @property
+    def height_limits(self) -> str:
+        return f"site.floor_m and site.ceiling_m allow {self.floor_m:g} to {self.ceiling_m:g} m"
+
+    def allowed_height_m(self, height_m: float) -> float:
+        return min(max(height_m, self.floor_m), self.ceiling_m)
+
+    def at_allowed_altitude(self) -> "Site":
+        return msgspec.structs.replace(self, altitude_m=self.allowed_height_m(self.altitude_m))
+
+    @property
     def anchor(self) -> "Anchor | None":
         if self.latitude_deg is None or self.longitude_deg is None or self.ground_amsl_m is None:
             return None

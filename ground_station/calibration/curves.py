@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 import numpy as np
 
 from ground_station.calibration.recording import Floats
-from ground_station.calibration.search import P, Search, softened
+from ground_station.calibration.search import P, ParameterSearch, softened
 from sim_bridge.physics.channel import Channel
 from sim_bridge.physics.power import Power
 
@@ -42,5 +42,5 @@ def fit_channel(start: Channel, samples: Floats) -> Channel:
 
 
 def _fit(start: P, held: Collection[str], errors: Callable[[P], Floats]) -> P:
-    search = Search(start, held)
+    search = ParameterSearch(start, held)
     return search.rounded(search.refine(start, errors, tolerance=1e-6))

@@ -17,20 +17,14 @@ from ground_station.calibration.from_csv import read_csv
 from ground_station.calibration.from_log import read_own_log
 from ground_station.calibration.recording import Floats, Recording
 from ground_station.calibration.search import P
+from sim_bridge.missions.scenario import FORMAT_VERSION, Scenario
 from sim_bridge.physics.airframe import Airframe, VelocityLoop
 from sim_bridge.physics.channel import Channel
 from sim_bridge.physics.power import Power
-from sim_bridge.scenario import Scenario
-from sim_bridge.scenario.common import FORMAT_VERSION
 from sim_bridge.scenario.layers import is_own
-from uav_agent.errors import InputError
+from uav_agent.errors import InputError, command, option
 
 MAX_FLIGHT_S = 4 * 3600
-
-_WHAT_TO_FLY = (
-    "Fly a minute or more of speed changes and reversals by velocity commands in Offboard; "
-    "`uavmec fly SCENARIO --pattern` does that inside the fence"
-)
 
 
 @dataclass(frozen=True)
@@ -87,9 +81,9 @@ def calibrate(
     scenario: Scenario, flights: Sequence[Recording], check: Recording | None = None
 ) -> Calibration:
     """Fit each part that the flights show. A flight too still to show any is refused."""
-    stretches = [stretch for flight in flights for stretch in flight.stretches]
-    for found in (stretches, check.stretches if check else []):
-        if sum(stretch.duration_s for stretch in found) > MAX_FLIGHT_S:
+    segments = [segment for flight in flights for segment in flight.segments]
+    for found in (segments, check.segments if check else []):
+        if sum(segment.duration_s for segment in found) > MAX_FLIGHT_S:
             raise InputError(f"the limit is {MAX_FLIGHT_S // 3600} hours of flight; give less")
     names = ", ".join(flight.name for flight in flights)
     throughput = np.concatenate([flight.throughput for flight in flights])
@@ -104,8 +98,12 @@ def calibrate(
             f"of the {curves.LEAST_THROUGHPUT_SAMPLES} needed. Give them more to send."
         )
 
-    if lack := airframe.too_little_movement(stretches):
-        message = f"too little movement to fit the airframe: {names} has {lack}. {_WHAT_TO_FLY}"
+    if lack := airframe.too_little_movement(segments):
+        message = (
+            f"too little movement to fit the airframe: {names} has {lack}. Fly a minute or more of "
+            "speed changes and reversals by velocity commands in Offboard; "
+            f"{command('fly')} with {option('pattern', True)} does that inside the fence"
+        )
         if channel is None:
             raise InputError(message)
         return Calibration(None, None, channel, [*notes, f"There was {message}."])
@@ -123,20 +121,20 @@ def calibrate(
 def _fit_airframe(
     scenario: Scenario, flights: Sequence[Recording], check: Recording | None
 ) -> AirframeFit:
-    stretches = [stretch for flight in flights for stretch in flight.stretches]
-    if check and not check.stretches:
+    segments = [segment for flight in flights for segment in flight.segments]
+    if check and not check.segments:
         raise InputError(f"{check.name} has no flight on velocity commands to check against")
     before, slot_s = scenario.airframe, scenario.slot_s
-    fitted = airframe.fit_airframe(before, stretches, slot_s)
-    fit = airframe.compare(fitted, stretches, slot_s)
+    fitted = airframe.fit_airframe(before, segments, slot_s)
+    fit = airframe.compare(fitted, segments, slot_s)
     if not fit.rms_m_s < 0.6 * fit.spread_m_s:
         raise InputError(
             f"the velocities in {', '.join(flight.name for flight in flights)} do not follow the "
             f"commands: the best fit is off by {fit.rms_m_s:.2f} m/s RMS. "
             "Are north and east swapped in one of them, or their signs or units different?"
         )
-    checked = airframe.compare(fitted, check.stretches, slot_s) if check else None
-    unfitted = airframe.compare(before, check.stretches if check else stretches, slot_s)
+    checked = airframe.compare(fitted, check.segments, slot_s) if check else None
+    unfitted = airframe.compare(before, check.segments if check else segments, slot_s)
     # The scenario's speed limit is its author's choice, so a flight can only lower it.
     top_m_s = min(before.max_speed_m_s, fitted.max_speed_m_s)
     after = msgspec.structs.replace(fitted, max_speed_m_s=top_m_s)

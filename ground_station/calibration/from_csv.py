@@ -4,8 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ground_station.calibration.recording import Floats, Recording, Series, power_samples, stretches
-from sim_bridge.tables import Table, read_table
+from ground_station.calibration.recording import (
+    Floats,
+    Recording,
+    VelocitySeries,
+    power_samples,
+    segments,
+)
+from sim_bridge.tables import read_table
+from sim_bridge.tables.reader import Table
 from uav_agent.errors import InputError
 
 _REQUIRED = {
@@ -26,14 +33,16 @@ def read_csv(path: Path) -> Recording:
     time_s = _one_clock(table.seconds("t_s"))
     commands = _vectors(table, "cmd_east_m_s", "cmd_north_m_s")
     velocities = _vectors(table, "v_east_m_s", "v_north_m_s")
-    rows = Series(time_s, velocities).in_order()
+    rows = VelocitySeries(time_s, velocities).in_order()
     if len(rows.time_s) > 1 and rows.period_s > _SLOWEST_ROWS_S:
         raise InputError(
             f"{path}: its rows are {rows.period_s:g} s apart, and must be at most "
             f"{_SLOWEST_ROWS_S:g} s. Is t_s in seconds?"
         )
     given = np.isfinite(commands).all(axis=1)  # an empty cell is a missing sample
-    found = stretches(Series(time_s[given], commands[given]), Series(time_s, velocities))
+    found = segments(
+        VelocitySeries(time_s[given], commands[given]), VelocitySeries(time_s, velocities)
+    )
     speed_m_s = np.hypot(*velocities.T)
     return Recording(path.name, found, power_samples(speed_m_s, _power_w(table)))
 

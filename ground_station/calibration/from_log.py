@@ -5,7 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ground_station.calibration.recording import Floats, Recording, Series, power_samples, stretches
+from ground_station.calibration.recording import (
+    Floats,
+    Recording,
+    VelocitySeries,
+    power_samples,
+    segments,
+)
 from ground_station.calibration.throughput import Throughput
 from uav_agent.log import read_log
 from uav_agent.records import Ending, Header, Setpoint, VehicleState
@@ -35,10 +41,10 @@ def read_own_log(path: Path) -> Recording:
         elif isinstance(record, Ending) and record.energy_source == "modelled":
             power.clear()  # the sensor failed at some point
     speed_m_s, power_w = np.reshape(power, (-1, 2)).T
-    found = stretches(_series(commands), _series(velocities))
+    found = segments(_series(commands), _series(velocities))
     return Recording(path.name, found, power_samples(speed_m_s, power_w), throughput.samples())
 
 
-def _series(rows: list[tuple[float, float, float]]) -> Series:
+def _series(rows: list[tuple[float, float, float]]) -> VelocitySeries:
     table: Floats = np.reshape(rows, (-1, 3))
-    return Series(table[:, 0], table[:, 1:])
+    return VelocitySeries(table[:, 0], table[:, 1:])

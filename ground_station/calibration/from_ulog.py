@@ -7,7 +7,13 @@ from pathlib import Path
 import numpy as np
 from pyulog import ULog
 
-from ground_station.calibration.recording import Floats, Recording, Series, power_samples, stretches
+from ground_station.calibration.recording import (
+    Floats,
+    Recording,
+    VelocitySeries,
+    power_samples,
+    segments,
+)
 from uav_agent.errors import InputError
 
 MAGIC = b"ULog\x01\x12\x35"
@@ -66,11 +72,11 @@ class _Topics:
 
 def read_ulog(path: Path) -> Recording:
     log = _Topics(path)
-    found = stretches(_commands(log), _velocities(log))
+    found = segments(_commands(log), _velocities(log))
     return Recording(path.name, [part._replace(thinned=True) for part in found], _power(log))
 
 
-def _commands(log: _Topics) -> Series:
+def _commands(log: _Topics) -> VelocitySeries:
     """Plain velocity commands in Offboard. A position or a feed-forward changes the answer."""
     topic = "trajectory_setpoint"
     time_s = log.time_s(topic)
@@ -81,14 +87,14 @@ def _commands(log: _Topics) -> Series:
         & np.isnan(log.get(topic, "position[0]"))
         & (np.nan_to_num(log.get(topic, "acceleration[0]")) == 0)
     )
-    return Series(time_s, np.where(plain[:, None], commands, np.nan))
+    return VelocitySeries(time_s, np.where(plain[:, None], commands, np.nan))
 
 
-def _velocities(log: _Topics) -> Series:
+def _velocities(log: _Topics) -> VelocitySeries:
     topic = "vehicle_local_position"
     velocities = np.column_stack([log.get(topic, "vy"), log.get(topic, "vx")])
     valid = log.get(topic, "v_xy_valid") > 0
-    return Series(log.time_s(topic), np.where(valid[:, None], velocities, np.nan))
+    return VelocitySeries(log.time_s(topic), np.where(valid[:, None], velocities, np.nan))
 
 
 def _power(log: _Topics) -> Floats:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ground_station.calibration.recording import Floats, Series, Stretch
+from ground_station.calibration.recording import Floats, Segment, VelocitySeries
 from sim_bridge.physics.airframe import Airframe, Drone, at_rest
 
-_SETTLE_S = 20.0  # the model holds a stretch's first velocity for this long before it starts
-_UNKNOWN_START_S = 2.0  # not judged, when a stretch starts in the middle of a manoeuvre
+_SETTLE_S = 20.0  # the model holds a segment's first velocity for this long before it starts
+_UNKNOWN_START_S = 2.0  # not judged, when a segment starts in the middle of a manoeuvre
 _AT_REST_M_S = 0.5
 _DIVERGED_M_S = 1e3
 
@@ -18,21 +18,21 @@ class Playback:
     """Stretches end to end.
 
     Where a logger kept only some of the commands, a change that it shows happened earlier: on
-    average by half of the unlogged time. `thinned` takes every stretch to be so.
+    average by half of the unlogged time. `thinned` takes every segment to be so.
     """
 
-    def __init__(self, stretches: Sequence[Stretch], slot_s: float, thinned: bool = False) -> None:
+    def __init__(self, segments: Sequence[Segment], slot_s: float, thinned: bool = False) -> None:
         self._slot_s = slot_s
         settle = math.ceil(_SETTLE_S / slot_s)
         commands, places, measured, slots = [], [], [], 0
-        for stretch in stretches:
-            time_s, velocities = stretch.velocities
-            edges_s = time_s[0] + slot_s * np.arange(math.ceil(stretch.duration_s / slot_s) + 1)
-            unlogged_s = max(0.0, stretch.commands.period_s - slot_s)
-            early_s = unlogged_s / 2 if thinned or stretch.thinned else 0.0
+        for segment in segments:
+            time_s, velocities = segment.velocities
+            edges_s = time_s[0] + slot_s * np.arange(math.ceil(segment.duration_s / slot_s) + 1)
+            unlogged_s = max(0.0, segment.commands.period_s - slot_s)
+            early_s = unlogged_s / 2 if thinned or segment.thinned else 0.0
             commands += [
                 np.tile(velocities[0], (settle, 1)),
-                _mean_commands(stretch.commands, edges_s + early_s),
+                _mean_commands(segment.commands, edges_s + early_s),
             ]
             since_s = time_s - time_s[0]
             _, judged = np.unique(np.round(since_s / slot_s * 2), return_index=True)
@@ -85,7 +85,7 @@ class Playback:
         return np.column_stack([np.interp(self.places, slots, axis) for axis in at_slots.T])
 
 
-def _mean_commands(commands: Series, edges_s: Floats) -> Floats:
+def _mean_commands(commands: VelocitySeries, edges_s: Floats) -> Floats:
     """The mean command between each two edges, when each command holds until the next."""
     time_s = np.append(commands.time_s, max(edges_s[-1], commands.time_s[-1]) + 1)
     time_s[0] = min(time_s[0], edges_s[0])

@@ -8,33 +8,33 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 _SHORTEST_S = 3.0
-_BRIDGED_S = 1.0  # a longer silence, or 3.5 sample periods if that is more, ends a stretch
+_BRIDGED_S = 1.0  # a longer silence, or 3.5 sample periods if that is more, ends a segment
 
 
-class Series(NamedTuple):
+class VelocitySeries(NamedTuple):
     time_s: Floats
     values: Floats  # (N, 2): east and north, m/s
 
-    def between(self, start_s: float, end_s: float) -> "Series":
+    def between(self, start_s: float, end_s: float) -> "VelocitySeries":
         """The samples from `start_s` to `end_s`, of a series that is in order."""
         first = np.searchsorted(self.time_s, start_s)
         last = np.searchsorted(self.time_s, end_s, "right")
-        return Series(self.time_s[first:last], self.values[first:last])
+        return VelocitySeries(self.time_s[first:last], self.values[first:last])
 
-    def in_order(self) -> "Series":
+    def in_order(self) -> "VelocitySeries":
         time_s, first = np.unique(self.time_s, return_index=True)
-        return Series(time_s, self.values[first])
+        return VelocitySeries(time_s, self.values[first])
 
     @property
     def period_s(self) -> float:
         return float(np.median(np.diff(self.time_s)))
 
 
-class Stretch(NamedTuple):
+class Segment(NamedTuple):
     """A time for which every velocity command is known."""
 
-    commands: Series
-    velocities: Series
+    commands: VelocitySeries
+    velocities: VelocitySeries
     thinned: bool = False  # its logger is known to keep only some of the commands
 
     @property
@@ -44,15 +44,15 @@ class Stretch(NamedTuple):
 
 class Recording(NamedTuple):
     name: str
-    stretches: list[Stretch]
+    segments: list[Segment]
     power: Floats = np.empty((0, 2))  # horizontal speed (m/s), measured power (W)
     throughput: Floats = np.empty((0, 3))  # distance (m), height (m), measured rate (Mbit/s)
 
 
-def stretches(commands: Series, velocities: Series) -> list[Stretch]:
+def segments(commands: VelocitySeries, velocities: VelocitySeries) -> list[Segment]:
     """Cut a flight at its gaps, and at NaN commands: there the drone followed something else."""
     known = np.isfinite(velocities.values).all(axis=1)
-    velocities = Series(velocities.time_s[known], velocities.values[known]).in_order()
+    velocities = VelocitySeries(velocities.time_s[known], velocities.values[known]).in_order()
     commands = commands.in_order()
     if len(commands.time_s) < 2:
         return []
@@ -62,9 +62,9 @@ def stretches(commands: Series, velocities: Series) -> list[Stretch]:
     edges = np.flatnonzero(np.diff(joined, prepend=False, append=False))
     found = []
     for start_s, end_s in commands.time_s[edges].reshape(-1, 2):
-        stretch = Stretch(commands.between(start_s, end_s), velocities.between(start_s, end_s))
-        if len(stretch.velocities.time_s) > 2 and stretch.duration_s >= _SHORTEST_S:
-            found.append(stretch)
+        segment = Segment(commands.between(start_s, end_s), velocities.between(start_s, end_s))
+        if len(segment.velocities.time_s) > 2 and segment.duration_s >= _SHORTEST_S:
+            found.append(segment)
     return found
 
 

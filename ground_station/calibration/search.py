@@ -18,7 +18,7 @@ _SPREAD = np.log(5)  # of the guesses around the start
 _PULL = 0.002  # back to the start: it decides only what the data leave open
 
 
-class Search(Generic[P]):
+class ParameterSearch(Generic[P]):
     """A point of the search holds, for each key, the log of its ratio to the start's value.
 
     Keys in decibels are logs already, and keys that start at zero or below move by differences.

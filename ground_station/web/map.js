@@ -64,13 +64,13 @@ class SiteMap {
 
   describe() {
     const { header, prediction } = this.flight;
-    const relay = header.mission === "relay";
+    const { plans } = header;
     this.legend.replaceChildren(
       legendKey("flown", this.color),
       ...(prediction.t.length ? [legendKey("predicted", COLOR.halo, "line wide")] : []),
       ...(this.fit === "fence" ? [legendKey("fence", COLOR.danger, "line dashed")] : []),
-      relay ? legendKey("server", COLOR.faint, "square") : legendKey("being served", COLOR.second),
-      relay
+      plans ? legendKey("server", COLOR.faint, "square") : legendKey("being served", COLOR.second),
+      plans
         ? legendKey("user, in its server's colour", COLOR.faint, "dot")
         : legendKey(`user's backlog, 0 to ${+this.fullMbit.toPrecision(2)} Mbit`, "", "ramp"),
     );
@@ -122,7 +122,7 @@ class SiteMap {
     if (scene) {
       const current = time - scene.t < this.flight.scene_period_s + 3;
       pen.globalAlpha = current ? 1 : 0.4;
-      if (header.mission === "relay") this.drawRelay(pen, scene, current && drone);
+      if (header.plans) this.drawRelay(pen, scene, current && drone);
       else this.drawService(pen, scene, drone, servedAt(this.flight, time));
       for (const label of this.labels) this.drawLabel(pen, ...label);
       pen.globalAlpha = 1;

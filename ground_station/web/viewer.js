@@ -10,22 +10,22 @@ function chartsOf({ header, prediction, tables }) {
     title, unit, fromZero,
     series: [line("flown", COLOR.flown, vehicle, column), line("commanded", COLOR.commanded, setpoints, column)],
   });
-  const relay = header.mission === "relay";
+  const { plans } = header;
   return [
     {
       title: "Backlog", unit: "Mbit",
       series: [
-        line(relay ? "users' tasks" : "all queues", COLOR.flown, slots, "backlog", { filled: true }),
+        line(plans ? "users' tasks" : "all queues", COLOR.flown, slots, "backlog", { filled: true }),
         line("onboard", COLOR.second, slots, "server"),
         line("devices' own account", COLOR.third, fleet, "backlog"),
         line("predicted", COLOR.halo, prediction, "backlog", { wide: true }),
       ],
     },
     {
-      title: "Delay", unit: relay ? "s, by the model" : "s",
+      title: "Delay", unit: plans ? "s, by the model" : "s",
       series: [
-        line(relay ? "mean" : "so far", COLOR.flown, delays, "mean"),
-        line(relay ? "worst user" : "last 10 s", COLOR.second, delays, "detail"),
+        line(plans ? "mean" : "so far", COLOR.flown, delays, "mean"),
+        line(plans ? "worst user" : "last 10 s", COLOR.second, delays, "detail"),
         line("real tasks", COLOR.third, tasks, "mean"),
       ],
     },
@@ -52,7 +52,7 @@ function readoutsAt(flight, time) {
     Altitude: [vehicle && `${(Math.round(vehicle.z * 10) / 10 || 0).toFixed(1)} m`],
     Speed: [vehicle && `${Math.hypot(vehicle.vx, vehicle.vy).toFixed(1)} m/s`],
     Devices: [status && `${status.devices}${status.rejected ? `, ${status.rejected} bad messages` : ""}`],
-    ...(header.mission === "serve" && { Serving: [names[servedAt(flight, time)]] }),
+    ...(!header.plans && { Serving: [names[servedAt(flight, time)]] }),
     "Late slots": [status && `${((100 * status.late) / (status.slots || 1)).toFixed(1)}%`, status?.late > 0.05 * status?.slots],
     "Autopilot link": [status && `${Math.round(status.age * 1000)} ms old`, status?.age > 0.5],
   };

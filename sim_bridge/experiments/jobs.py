@@ -14,7 +14,7 @@ import msgspec
 
 from sim_bridge.experiments import workers
 from uav_agent.errors import InputError, RunError
-from uav_agent.files import replacing
+from uav_agent.system.files import replacing
 
 Spec = TypeVar("Spec")
 Result = TypeVar("Result")

@@ -11,18 +11,21 @@ import msgspec
 
 from sim_bridge.evaluation import evaluate, with_intervals
 from sim_bridge.experiments.jobs import MAX_JOBS, Runner
+from sim_bridge.missions import find_mission
+from sim_bridge.missions.scenario import Scenario
 from sim_bridge.policies import load_policy
-from sim_bridge.scenario import Scenario, load_scenario, scenario_from_dict, scenario_to_dict
+from sim_bridge.scenario import load_scenario, scenario_from_dict, scenario_to_dict, with_overrides
+from sim_bridge.scenario.catalog import built_in_kinds
 from sim_bridge.scenario.layers import flatten, is_own
-from uav_agent.errors import InputError
+from uav_agent.errors import InputError, option
 
 TUNE = "tune."  # a varied key that starts so is a setting of the algorithm
 
-Figures = dict[str, float | None]  # METRICS, each with its `_ci95` across episodes
+Figures = dict[str, float | None]  # metrics, each with its `_ci95` across episodes
 
 
 class Sweep(msgspec.Struct, frozen=True, kw_only=True):
-    scenario: str
+    scenario: str | Scenario
     overrides: Sequence[str] = ()
     axes: dict[str, list[str]] = {}
     algos: Sequence[str] = ()
@@ -34,8 +37,17 @@ class Sweep(msgspec.Struct, frozen=True, kw_only=True):
     episodes: int = 256
     evaluation_seed: int = 0
 
+    @property
+    def source_name(self) -> str:
+        return Path(self.scenario).name if isinstance(self.scenario, str) else self.scenario.name
 
-class Training(msgspec.Struct, frozen=True):
+    def load(self, overrides: list[str]) -> Scenario:
+        if isinstance(self.scenario, str):
+            return load_scenario(self.scenario, overrides)
+        return with_overrides(self.scenario, overrides)
+
+
+class TrainingSpec(msgspec.Struct, frozen=True):
     algo: str
     tune: list[str]
     seed: int
@@ -44,12 +56,12 @@ class Training(msgspec.Struct, frozen=True):
     device: str
 
 
-class Job(msgspec.Struct, frozen=True):
+class SweepJob(msgspec.Struct, frozen=True):
     """All that a result depends on, so that a change of any of it runs the job again."""
 
     scenario: dict[str, Any]
     source: tuple[str, list[str]] | None  # where to load it, if a researcher's own part is in it
-    method: Training | str
+    method: TrainingSpec | str
     episodes: int
     evaluation_seed: int
     digests: list[str]  # of the model, and of the researcher's own files
@@ -69,32 +81,38 @@ def parse_axes(given: Sequence[str]) -> dict[str, list[str]]:
         key, _, listed = (piece.strip() for piece in text.partition("="))
         values = list(dict.fromkeys(value.strip() for value in listed.split(",")))
         if not key or not all(values):
-            raise InputError(f"--vary {text}: write it as KEY=A,B,C, such as users.count=4,8,16")
+            raise InputError(
+                f"{option('vary')} {text}: write it as KEY=A,B,C, such as users.count=4,8,16"
+            )
         if key in axes:
-            raise InputError(f"--vary {key} is given twice")
+            raise InputError(f"{option('vary')} {key} is given twice")
         axes[key] = values
     return axes
 
 
-def plan_jobs(sweep: Sweep, device: str) -> dict[tuple[tuple[str, ...], str, int | None], Job]:
+def plan_jobs(sweep: Sweep, device: str) -> dict[tuple[tuple[str, ...], str, int | None], SweepJob]:
     """Each job under its setting, method and seed. Scenarios and policies are checked here."""
     methods = len(sweep.algos) * sweep.seeds + len(sweep.policies)
     if (count := methods * math.prod(map(len, sweep.axes.values()))) > MAX_JOBS:
         raise InputError(f"this sweep has {count:,} jobs; the limit is {MAX_JOBS:,}")
-    jobs: dict[tuple[tuple[str, ...], str, int | None], Job] = {}
+    jobs: dict[tuple[tuple[str, ...], str, int | None], SweepJob] = {}
     for setting in itertools.product(*sweep.axes.values()):
         changes = [f"{key}={value}" for key, value in zip(sweep.axes, setting, strict=True)]
         overrides = [*sweep.overrides, *(c for c in changes if not c.startswith(TUNE))]
         tune = [*sweep.tune, *(c.removeprefix(TUNE) for c in changes if c.startswith(TUNE))]
-        scenario = load_scenario(sweep.scenario, overrides)
+        scenario = sweep.load(overrides)
         stored = scenario_to_dict(scenario)
         own = [value for key, value in flatten(stored) if key.endswith(".kind") and is_own(value)]
-        source = (sweep.scenario, overrides) if own else None
-        base = Job(stored, source, "", sweep.episodes, sweep.evaluation_seed, _digests(own))
-        # A relay model fits only the layout of its seed, so every method is run on those.
-        by_layout = scenario.mission == "relay" and bool(sweep.algos)
+        source = None
+        if own and isinstance(sweep.scenario, str):
+            source = sweep.scenario, overrides
+        elif {value for key, value in flatten(stored) if key.endswith(".kind")} - built_in_kinds():
+            raise InputError("a sweep's workers load your own parts; give the scenario's file")
+        base = SweepJob(stored, source, "", sweep.episodes, sweep.evaluation_seed, _digests(own))
+        # If a model fits only the layout of its seed, every method is run on those.
+        by_layout = find_mission(scenario.mission).trains_on_one_layout and bool(sweep.algos)
         for algo, seed in itertools.product(sweep.algos, range(sweep.seeds)):
-            method = Training(algo, tune, seed, sweep.steps, sweep.seconds, device)
+            method = TrainingSpec(algo, tune, seed, sweep.steps, sweep.seconds, device)
             jobs[setting, algo, seed] = _job(base, method, [], seed if by_layout else None)
         for name in sweep.policies:
             model_sha256 = load_policy(name, scenario).sha256
@@ -104,7 +122,9 @@ def plan_jobs(sweep: Sweep, device: str) -> dict[tuple[tuple[str, ...], str, int
     return jobs
 
 
-def _job(base: Job, method: Training | str, digests: list[str], layout: int | None) -> Job:
+def _job(
+    base: SweepJob, method: TrainingSpec | str, digests: list[str], layout: int | None
+) -> SweepJob:
     job = msgspec.structs.replace(base, method=method, digests=base.digests + digests)
     if layout is None:
         return job
@@ -116,7 +136,9 @@ def _digests(names: Sequence[str]) -> list[str]:
     return [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
 
 
-def run_jobs(jobs: dict[tuple[tuple[str, ...], str, int | None], Job], runner: Runner) -> list[Run]:
+def run_jobs(
+    jobs: dict[tuple[tuple[str, ...], str, int | None], SweepJob], runner: Runner
+) -> list[Run]:
     results = runner.run(run_job, list(jobs.values()), Figures)
     return [
         Run(*place, figures, runner.job_folder(run_job, job))
@@ -124,9 +146,9 @@ def run_jobs(jobs: dict[tuple[tuple[str, ...], str, int | None], Job], runner: R
     ]
 
 
-def run_job(job: Job, folder: Path) -> Figures:
+def run_job(job: SweepJob, folder: Path) -> Figures:
     scenario = load_scenario(*job.source) if job.source else scenario_from_dict(job.scenario)
-    if isinstance(job.method, Training):
+    if isinstance(job.method, TrainingSpec):
         name, policy = job.method.algo, _train(scenario, job.method, folder)
     else:
         name, policy, _ = load_policy(job.method, scenario)
@@ -135,7 +157,7 @@ def run_job(job: Job, folder: Path) -> Figures:
     )
 
 
-def _train(scenario: Scenario, training: Training, folder: Path) -> object:
+def _train(scenario: Scenario, training: TrainingSpec, folder: Path) -> object:
     from sim_bridge.learning import checkpoint, export, run  # a sweep of baselines needs no torch
 
     resume = (folder / checkpoint.FILE_NAME).exists()

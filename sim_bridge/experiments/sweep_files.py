@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from sim_bridge.estimates import with_interval
 from sim_bridge.experiments.figures import Figure, Panel, Series, interval, save_figure
 from sim_bridge.experiments.sweep import Figures, Run, Sweep
-from sim_bridge.missions.metrics import with_interval
 from sim_bridge.tables import write_csv
 from uav_agent.errors import unknown
 
@@ -164,7 +164,7 @@ def write_plot(
         Panel(x_label, _USUAL.get(m, m), [series(g, m) for g in groups], kind=kind, log_x=wide)
         for m in metrics
     ]
-    save_figure(Figure("plot", Path(sweep.scenario).stem, panels, note), folder)
+    save_figure(Figure("plot", sweep.source_name.removesuffix(".toml"), panels, note), folder)
 
 
 def as_number(text: str) -> int | float | str:

@@ -18,7 +18,7 @@ from importlib.util import find_spec
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
-from uav_agent.errors import InputError, RunError
+from uav_agent.errors import InputError, RunError, option
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -49,7 +49,8 @@ def on_this_machine(
             losses += 1
             if losses == _MAX_LOSSES:
                 raise RunError(
-                    f"a worker died {losses} times in a row; if memory ran out, use fewer --workers"
+                    f"a worker died {losses} times in a row; "
+                    f"if memory ran out, use fewer {option('workers')}"
                 ) from None
             report("a worker was lost; starting the unfinished jobs again")
         finally:
@@ -74,7 +75,9 @@ def on_ray(
 ) -> Generator[tuple[Key, Value], None, None]:
     """Each call's value as it ends. Ray runs again whatever was on a node that it lost."""
     if not find_spec("ray"):
-        raise InputError("--address needs Ray; in the checkout, run: pip install '.[cluster]'")
+        raise InputError(
+            f"{option('address')} needs Ray; in the checkout, run: pip install '.[cluster]'"
+        )
     _knock(address)
     import ray
 
@@ -84,7 +87,7 @@ def on_ray(
         raise RunError(f"cannot join the Ray cluster at {address}: {error}") from None
     try:
         if gpu and not ray.cluster_resources().get("GPU"):
-            raise InputError(f"the cluster at {address} has no GPU; leave out --device")
+            raise InputError(f"the cluster at {address} has no GPU; leave out {option('device')}")
         remote: Any = ray.remote(num_cpus=1, num_gpus=int(gpu), max_retries=_MAX_LOSSES)(_call)
         waiting = {remote.remote(call): key for key, call in calls.items()}
         with contextlib.redirect_stdout(sys.stderr):  # Ray prints the loss of a node
@@ -103,7 +106,7 @@ def _knock(address: str) -> None:
         return
     host, _, port = address.removeprefix("ray://").rpartition(":")
     if not (host and port.isdecimal() and int(port) < 2**16):
-        raise InputError(f"--address must be HOST:PORT or auto, not {address!r}")
+        raise InputError(f"{option('address')} must be HOST:PORT or auto, not {address!r}")
     try:
         socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
     except OSError as error:

@@ -3,15 +3,11 @@
 import gymnasium
 
 from sim_bridge.gym.wrappers import Flat, FlatVector
+from sim_bridge.missions import preset_files
 
 __all__ = ["Flat", "FlatVector"]
 
-PRESETS = {
-    "uavmec/Field-v0": "field",
-    "uavmec/PpoDc-v0": "ppo-dc",
-    "uavmec/Pbjo-v0": "pbjo",
-    "uavmec/Relay-v0": "relay",
-}
+PRESETS = {f"uavmec/{name.title().replace('-', '')}-v0": name for name in preset_files()}
 
 for _id, _preset in PRESETS.items():
     gymnasium.register(

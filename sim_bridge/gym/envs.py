@@ -10,19 +10,20 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.random import Generator
 
-from sim_bridge.gym.games import Arrays, RelayGame, ServeGame
+from sim_bridge.missions import find_mission
+from sim_bridge.missions.game import Arrays, Game
 from sim_bridge.physics.arrays import Array
 from sim_bridge.physics.draws import Draws
-from sim_bridge.scenario import ServeScenario, load_scenario
+from sim_bridge.scenario import load_scenario
 from uav_agent.errors import InputError
 
 MAX_ENVIRONMENTS = 65_536
 _METADATA = {"render_modes": ["rgb_array"], "render_fps": 10}
 
 
-def _game(scenario: str, overrides: Sequence[str]) -> ServeGame | RelayGame:
+def _game(scenario: str, overrides: Sequence[str]) -> Game:
     loaded = load_scenario(scenario, overrides)
-    return ServeGame(loaded) if isinstance(loaded, ServeScenario) else RelayGame(loaded)
+    return find_mission(loaded.mission).game(loaded)
 
 
 def _draws(random: Generator, batch: int, seed: int | None = None, first: Any = None) -> Draws:
@@ -36,7 +37,7 @@ def _draws(random: Generator, batch: int, seed: int | None = None, first: Any = 
 
 
 class MissionEnv(gymnasium.Env[Arrays, Arrays]):
-    """The last step's `info` holds the episode's METRICS."""
+    """The last step's `info` holds the episode's metrics."""
 
     metadata = _METADATA
 

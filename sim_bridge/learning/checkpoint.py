@@ -8,8 +8,8 @@ import torch
 
 from sim_bridge.learning.trainer import Trainer
 from sim_bridge.scenario.layers import Setting, Settings, flatten
-from uav_agent.errors import InputError
-from uav_agent.files import replacing
+from uav_agent.errors import InputError, command
+from uav_agent.system.files import replacing
 
 FORMAT_VERSION = 2
 FILE_NAME = "checkpoint.pt"
@@ -57,7 +57,7 @@ def load_checkpoint(run: Path) -> Checkpoint:
     """From a run's folder, or from the file itself."""
     path = run if run.is_file() else run / FILE_NAME
     if not path.is_file():
-        raise InputError(f"{run} holds no training run; make one with `uavmec train`")
+        raise InputError(f"{run} holds no training run; make one with {command('train')}")
     try:
         data = torch.load(path, map_location="cpu", weights_only=True)
         if data["format_version"] == 1:

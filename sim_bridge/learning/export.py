@@ -5,7 +5,6 @@ import copy
 import logging
 import warnings
 from importlib.metadata import version
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,27 +12,43 @@ import msgspec
 import numpy as np
 import onnx
 import torch
+from torch.distributions import Distribution
+from torch.overrides import TorchFunctionMode
 
 from sim_bridge.learning.checkpoint import load_checkpoint
 from sim_bridge.learning.trainer import Exportable, find_trainer
-from sim_bridge.missions.episodes import play
-from sim_bridge.missions.trace import trace
-from sim_bridge.physics.draws import Draws
-from sim_bridge.scenario import Scenario, ServeScenario, scenario_from_dict, scenario_to_dict
+from sim_bridge.missions import find_mission
+from sim_bridge.missions.scenario import Scenario
+from sim_bridge.scenario import scenario_from_dict, scenario_to_dict
 from sim_bridge.scenario.building import build
-from uav_agent import model as contract
 from uav_agent.errors import RunError
-from uav_agent.files import replacing
-from uav_agent.policy import Floats
+from uav_agent.policy import model as onnx_model
+from uav_agent.policy.contract import Contract, Floats
+from uav_agent.system.files import replacing
 
 Inputs = tuple[Floats, ...]
+
+_ANY_SIZE = "BKS"  # the batch, the users and the servers
+
+
+class _DetachedCopies(TorchFunctionMode):
+    """Lets a module be copied that keeps a result of its last pass, with that result's graph.
+
+    Stable-Baselines3's policies keep their last action distribution.
+    """
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.Tensor.__deepcopy__ and not args[0].is_leaf:
+            return args[0].detach().clone()
+        return func(*args, **(kwargs or {}))
 
 
 class TorchPolicy:
     """A module of the contract as a `Policy` or `RelayPolicy`: to evaluate it without export."""
 
     def __init__(self, policy: Exportable) -> None:
-        self.module = copy.deepcopy(policy.module).cpu().eval()
+        with _DetachedCopies():
+            self.module = copy.deepcopy(policy.module).cpu().eval()
         self.memory_size = policy.memory_size
 
     @torch.no_grad()
@@ -65,14 +80,14 @@ def export_run(run: Path, out: Path) -> float:
 def export_policy(
     policy: Exportable,
     scenario: Scenario,
-    out: Path,
+    out: Path | str,
     command: str = "",
     seed: int | None = None,
     samples: list[Inputs] | None = None,
 ) -> float:
     """Wrap any module in the contract. Gives the largest difference between ONNX and torch.
 
-    They are compared on `samples`: by default simulated states, or a relay policy's layout.
+    They are compared on `samples`: by default simulated states, or the policy's one layout.
     """
     return _export(policy, scenario, Path(out), command, seed, scenario_to_dict(scenario), samples)
 
@@ -86,31 +101,34 @@ def _export(
     stored_scenario: dict[str, object],
     samples: list[Inputs] | None,
 ) -> float:
-    reference = TorchPolicy(policy)
+    reference, contract = TorchPolicy(policy), find_mission(scenario.mission).contract
     samples = samples or _samples(policy, reference, scenario)
-    graph = _to_onnx(reference.module, samples[-1], scenario.mission, policy)
+    graph = _to_onnx(reference.module, samples[-1], contract, policy)
     probes = [tuple(array[:1] for array in sample) for sample in samples[-3:]]
-    info = contract.ModelInfo(
+    info = onnx_model.ModelInfo(
         software=f"uav-mec {version('uav-mec')}",
         mission=scenario.mission,
         slot_s=scenario.slot_s,
         users=policy.users,
-        layout=policy.layout and contract.Layout(*(side.tolist() for side in policy.layout)),
+        layout=policy.layout
+        and onnx_model.TrainedLayout(*(side.tolist() for side in policy.layout)),
         scenario=stored_scenario,
         command=command,
         seed=seed,
-        self_test=[contract.Probe(_lists(probe), _lists(reference(*probe))) for probe in probes],
+        self_test=[onnx_model.Probe(_lists(probe), _lists(reference(*probe))) for probe in probes],
     )
-    onnx.helper.set_model_props(graph, {contract.METADATA_KEY: msgspec.json.encode(info).decode()})
+    onnx.helper.set_model_props(
+        graph, {onnx_model.METADATA_KEY: msgspec.json.encode(info).decode()}
+    )
     data = graph.SerializeToString()
-    model = contract.Model(str(out), data, contract.open_session(data), info)
+    model = onnx_model.Model(str(out), data, onnx_model.open_session(data), info, contract)
     differences = (
-        np.abs(got - wanted).max()
+        np.abs(onnx_model.storable(got) - onnx_model.storable(wanted)).max()
         for sample in samples + probes
         for got, wanted in zip(model.run(*sample), reference(*sample), strict=True)
     )
     max_error = float(np.max(list(differences)))
-    if not max_error <= contract.TOLERANCE:
+    if not max_error <= onnx_model.TOLERANCE:
         raise RunError(f"the ONNX outputs differ from torch's by {max_error:.2g}; nothing written")
     with replacing(out) as draft:
         draft.write_bytes(data)
@@ -118,42 +136,23 @@ def _export(
 
 
 def _lists(arrays: Inputs) -> list[list[object]]:
-    return [array.tolist() for array in arrays]
+    return [onnx_model.storable(array).tolist() for array in arrays]
 
 
 def _samples(policy: Exportable, reference: TorchPolicy, scenario: Scenario) -> list[Inputs]:
-    if isinstance(scenario, ServeScenario):
-        return _simulated_inputs(reference, scenario)
     if policy.layout is None:
-        raise ValueError("a relay policy needs `samples`, or a layout")
+        return find_mission(scenario.mission).example_inputs(scenario, reference)
     return [tuple(np.array([side, side], np.float32) for side in policy.layout)]
 
 
-def _simulated_inputs(reference: TorchPolicy, scenario: ServeScenario) -> list[Inputs]:
-    """What the policy meets in the first 200 slots of a few episodes."""
-    recorder = _Recorder(reference)
-    list(islice(play(scenario, recorder, trace(scenario, Draws.for_training(0, 8))), 200))
-    return recorder.seen[::10]
-
-
-class _Recorder:
-    def __init__(self, policy: TorchPolicy) -> None:
-        self._policy, self.memory_size = policy, policy.memory_size
-        self.seen: list[Inputs] = []
-
-    def __call__(self, uav: Floats, users: Floats, memory: Floats) -> tuple[Floats, Floats, Floats]:
-        self.seen.append(tuple(map(np.ascontiguousarray, (uav, users, memory))))
-        velocity, scores, memory = self._policy(uav, users, memory)
-        return velocity, scores, memory
-
-
 def _to_onnx(
-    module: torch.nn.Module, sample: Inputs, mission: contract.Mission, policy: Exportable
+    module: torch.nn.Module, sample: Inputs, contract: Contract, policy: Exportable
 ) -> onnx.ModelProto:
     tied = policy.users is not None or policy.layout is not None
-    axes = {"uav": "B", "users": "BK", "memory": "BK", "servers": "BS"}
-    names = contract.INPUTS[mission]
-    shapes = tuple(dict(enumerate("B" if tied else axes[name])) for name in names)
+    shapes = tuple(
+        {axis: size for axis, size in enumerate(shape) if size in ("B" if tied else _ANY_SIZE)}
+        for shape in (map(str, shape) for shape in contract.inputs.values())
+    )
     # The exporter would take an axis of length 1 for a constant.
     example = tuple(
         torch.from_numpy(array).repeat(
@@ -161,14 +160,17 @@ def _to_onnx(
         )
         for array, shape in zip(sample, shapes, strict=True)
     )
-    with warnings.catch_warnings(action="ignore"), contextlib.ExitStack() as quiet:
+    with warnings.catch_warnings(action="ignore"), contextlib.ExitStack() as restore:
         logging.disable(logging.WARNING)  # about packages that we do not use
-        quiet.callback(logging.disable, logging.NOTSET)
+        restore.callback(logging.disable, logging.NOTSET)
+        # A distribution checks its arguments by branching on their values, which no graph can.
+        restore.callback(Distribution.set_default_validate_args, Distribution._validate_args)
+        Distribution.set_default_validate_args(False)
         program = torch.onnx.export(
             module,
             example,
-            input_names=names,
-            output_names=contract.OUTPUTS[mission],
+            input_names=list(contract.inputs),
+            output_names=list(contract.outputs),
             dynamic_shapes=shapes,
             verbose=False,
         )

@@ -22,10 +22,11 @@ from sim_bridge.learning.checkpoint import (
     save_checkpoint,
 )
 from sim_bridge.learning.trainer import GPU_TUNING, Trainer, find_trainer
-from sim_bridge.scenario import Scenario, scenario_to_dict
+from sim_bridge.missions.scenario import Scenario
+from sim_bridge.scenario import scenario_to_dict
 from sim_bridge.scenario.building import build
 from sim_bridge.scenario.layers import flatten, parse_overrides
-from uav_agent.errors import InputError, RunError
+from uav_agent.errors import InputError, RunError, option
 
 _CHECKPOINT_EVERY_S = 10.0
 _CURVES = "events.out.tfevents.*"
@@ -79,8 +80,10 @@ def _prepare(
 ) -> tuple[Checkpoint, Trainer]:
     name, trainer_class = find_trainer(algo or (earlier.algo if earlier else None), scenario)
     kept = earlier.stored_settings() if earlier and earlier.algo == name else {}
-    usual = parse_overrides(GPU_TUNING.get(name, []) if device.type == "cuda" else [], "--device")
-    settings = build(trainer_class.Settings, usual | kept | parse_overrides(tune, "--tune"))
+    usual = parse_overrides(
+        GPU_TUNING.get(name, []) if device.type == "cuda" else [], option("device")
+    )
+    settings = build(trainer_class.Settings, usual | kept | parse_overrides(tune, option("tune")))
     plan = Checkpoint(
         algo=name,
         scenario=scenario_to_dict(scenario),
@@ -131,7 +134,8 @@ def _claim(folder: Path, resume: bool, force: bool) -> Iterator[None]:
         if not resume:
             if (folder / FILE_NAME).exists() and not force:
                 raise InputError(
-                    f"{folder} holds a run; go on with --resume, or overwrite it with --force"
+                    f"{folder} holds a run; go on with {option('resume', True)}, "
+                    f"or overwrite it with {option('force', True)}"
                 )
             for curves in folder.glob(_CURVES):
                 curves.unlink()
@@ -159,7 +163,7 @@ def _run(
             if not math.isfinite(figures["cost"]):
                 raise RunError(
                     f"training diverged after {now.steps:,} steps; "
-                    "lower the learning rate with --tune"
+                    f"lower the learning rate with {option('tune')}"
                 )
             steps, seconds = now.steps + done, plan.seconds + time.monotonic() - started
             now = Progress(steps, seconds, plan.budget.share(steps, seconds), figures)

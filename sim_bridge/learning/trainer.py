@@ -7,19 +7,10 @@ import msgspec
 import torch
 from torch import nn
 
-from sim_bridge.scenario import Scenario
+from sim_bridge.missions import find_mission, missions
+from sim_bridge.missions.scenario import Scenario
 from uav_agent.errors import InputError, unknown
 
-# For each mission; the first is its default. Named as text, so that only one is imported.
-ALGORITHMS = {
-    "serve": {
-        "gradient": "sim_bridge.learning.gradient:GradientTrainer",
-        "ppo": "sim_bridge.learning.hybrid:SetPpoTrainer",
-        "ppo-dc": "sim_bridge.learning.hybrid:PpoDcTrainer",
-        "ddpg": "sim_bridge.learning.ddpg:DdpgTrainer",
-    },
-    "relay": {"pbjo": "sim_bridge.learning.pbjo:PbjoTrainer"},
-}
 # Defaults that differ on a GPU, which a small batch would leave idle.
 GPU_TUNING = {"gradient": ["batch_users=16384"]}
 
@@ -63,11 +54,13 @@ class Trainer(Protocol):
 
 def find_trainer(algo: str | None, scenario: Scenario) -> tuple[str, type[Trainer]]:
     """The algorithm's name and class; without a name, the mission's default."""
-    known = ALGORITHMS[scenario.mission]
+    known = find_mission(scenario.mission).algorithms
+    if not known:
+        raise InputError(f"no algorithm trains a {scenario.mission} mission")
     name = next(iter(known)) if algo is None else algo.lower()
     if name in known:
         return name, pkgutil.resolve_name(known[name])
-    if any(name in others for others in ALGORITHMS.values()):
+    if any(name in other.algorithms for other in missions().values()):
         raise InputError(
             f"{name} cannot train a {scenario.mission} mission; use {', '.join(known)}"
         )

@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -14,8 +15,9 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from sim_bridge.live.mavlink import Serial, Tcp, parse_url
-from uav_agent.errors import InputError, RunError
+from uav_agent.errors import InputError, RunError, option
 from uav_agent.site import Site
+from uav_agent.system.guard import orphan_guard
 
 GROUND_PORT = 14550
 MAX_LINKS = 6  # MAVLINK_COMM_NUM_BUFFERS of a SITL build
@@ -24,15 +26,13 @@ _PACKAGED = ["/opt/px4/bin/px4", "/opt/px4-gazebo/bin/px4"]
 _INSIDE = ["", "px4", "bin/px4", "build/px4_sitl_default/bin/px4", "build/bin/px4"]
 _HOW_TO_GET = (
     "Install PX4's `px4` package (https://docs.px4.io/main/en/simulation/"
-    "px4_sitl_prebuilt_packages), or point --px4 at its binary, build folder or built checkout"
+    "px4_sitl_prebuilt_packages), or point {} at its binary, build folder or built checkout"
 )
 _INSTANCES = range(10, 100)  # the low numbers are left to PX4s started by hand
 _FIRST_PORT = 20_000  # below the ports that the system hands out by itself
 # Most of the onboard profile's bytes, which every peer would have to parse. Command 511 brings
 # any of them back.
 _UNUSED_STREAMS = ["HIGHRES_IMU", "ATTITUDE", "ATTITUDE_QUATERNION", "ATTITUDE_TARGET", "ODOMETRY"]
-# Its standard input ends when we do, however we end.
-_GUARD = 'read _; kill -s KILL -- "-$0"; rm -rf "$1"'
 
 
 class Home(NamedTuple):
@@ -62,7 +62,9 @@ def find_px4(hint: Path | None = None) -> Path:
         if binary.is_file() and (binary.parents[1] / "etc/init.d-posix/rcS").is_file():
             return binary
     where = f"at {hint}" if hint else "on the PATH or in /opt/px4"
-    raise InputError(f"no PX4 SITL with its start-up files {where}. {_HOW_TO_GET}")
+    raise InputError(
+        f"no PX4 SITL with its start-up files {where}. {_HOW_TO_GET.format(option('px4'))}"
+    )
 
 
 class Px4:
@@ -130,14 +132,7 @@ class Px4:
                 env=environment,
                 process_group=0,  # Ctrl-C is for the agent, which needs PX4 to land
             )
-        guard = subprocess.Popen(
-            ["sh", "-c", _GUARD, str(self._process.pid), self.folder],
-            stdin=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            process_group=0,
-        )
-        self._cleanup.callback(self._process.wait)
-        self._cleanup.enter_context(guard)
+        self._cleanup.enter_context(orphan_guard(-self._process.pid, signal.SIGKILL, self.folder))
         self._cleanup.callback(self._stop)
 
     def console(self) -> str:
@@ -152,9 +147,12 @@ class Px4:
 
     def _stop(self) -> None:
         self._process.terminate()
-        # In lockstep with a simulator that has gone, PX4 cannot finish; the guard then kills it.
+        # In lockstep with a simulator that has gone, PX4 cannot finish.
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(2)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
         logs = list(self.folder.glob("log/*/*.ulg"))
         if self._ulog and logs:
             shutil.move(max(logs, key=lambda log: log.stat().st_size), self._ulog)

@@ -1,7 +1,7 @@
 """A serving policy's inputs as one vector of numbers near 1, for a plain network."""
 
+from sim_bridge.missions.serve.scenario import ServeScenario
 from sim_bridge.physics.arrays import Array, length, namespace
-from sim_bridge.scenario import ServeScenario
 
 
 def flat_size(scenario: ServeScenario) -> int:

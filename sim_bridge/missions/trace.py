@@ -1,14 +1,16 @@
 """All that is random in an episode. None of it depends on what the policy does."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from sim_bridge.missions.scenario import Scenario
 from sim_bridge.physics.arrays import Array
 from sim_bridge.physics.draws import BLOCK_SLOTS, Draws
 from sim_bridge.physics.walks import follow
-from sim_bridge.scenario.common import CommonScenario
-from sim_bridge.scenario.serve import ServeScenario
-from uav_agent.policy import Floats
+from uav_agent.policy.contract import Floats
+
+if TYPE_CHECKING:
+    from sim_bridge.missions.serve.scenario import ServeScenario
 
 
 class Slot(NamedTuple):
@@ -22,17 +24,17 @@ class Slot(NamedTuple):
     noise_m: Array | None  # (B, K, 2) in the position reported at the slot's end
 
 
-def user_positions(scenario: CommonScenario, draws: Draws) -> Iterator[Floats]:
+def user_positions(scenario: Scenario, draws: Draws) -> Iterator[Floats]:
     """Endless blocks (BLOCK_SLOTS, B, K, 2), from the scenario's tracks or mobility model."""
     if scenario.users.tracks is not None:
-        from sim_bridge.tracks import read_tracks  # its readers are slow to import
+        from sim_bridge.inputs.tracks import read_tracks  # its readers are slow to import
 
         tracks = read_tracks(scenario.users.tracks, scenario.site.anchor)
         return follow(tracks, scenario.world, draws.apart("tracks"))
     return scenario.mobility.positions_m(scenario.world, draws.apart("mobility"))
 
 
-def blocks(scenario: ServeScenario, draws: Draws) -> Iterator[Slot]:
+def blocks(scenario: "ServeScenario", draws: Draws) -> Iterator[Slot]:
     """The endless trace, BLOCK_SLOTS at a time."""
     users, reports = scenario.users.count, scenario.reports
     spread = scenario.computing.cycles_spread
@@ -53,7 +55,7 @@ def blocks(scenario: ServeScenario, draws: Draws) -> Iterator[Slot]:
         )
 
 
-def trace(scenario: ServeScenario, draws: Draws) -> Iterator[Slot]:
+def trace(scenario: "ServeScenario", draws: Draws) -> Iterator[Slot]:
     """The endless trace, slot by slot. Its first item is for `start`, and the rest for `step`."""
     return slot_by_slot(blocks(scenario, draws))
 

@@ -1,20 +1,18 @@
 """The few operations that the physics shares, for NumPy and torch alike."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-from array_api_compat import array_namespace
+from numpy.typing import NDArray
 
-Array: TypeAlias = Any  # a NumPy array or a torch tensor
+from uav_agent.policy.observation import Array as Array
+from uav_agent.policy.observation import namespace as namespace
+
+Mask = NDArray[np.bool_]
 Tree = TypeVar("Tree")
 
 _EPSILON = 1e-12  # a plain root has no gradient at rest
-
-
-def namespace(array: Array) -> Any:
-    """The array API of `array`. NumPy has its own, which is quicker than a wrapped one."""
-    return np if isinstance(array, np.ndarray | np.generic) else array_namespace(array)
 
 
 def squared_length(vectors: Array) -> Array:
@@ -49,6 +47,11 @@ def map_arrays(function: Callable[..., Array], first: Tree, *others: Tree) -> Tr
     else:
         mapped = None if first is None else function(first, *others)
     return mapped  # type: ignore[no-any-return]
+
+
+def replace_rows(rows: Mask, new: Tree, old: Tree) -> Tree:
+    """`old`, with the episodes in `rows` taken from `new`."""
+    return map_arrays(lambda a, b: np.where(rows, a.T, b.T).T, new, old)
 
 
 def leaves(tree: object) -> list[Array]:

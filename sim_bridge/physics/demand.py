@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sim_bridge.physics.draws import BLOCK_SLOTS, Draws, World
 from sim_bridge.physics.part import Part, key
-from uav_agent.policy import Floats
+from uav_agent.policy.contract import Floats
 
 _CELLS = 4096
 _MOST_TASKS_PER_S = 1e5

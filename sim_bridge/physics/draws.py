@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from uav_agent.policy import Floats
+from uav_agent.policy.contract import Floats
 
 BLOCK_SLOTS = 100  # every source of a trace yields blocks of this many slots
 _EVALUATION, _TRAINING = 0, 1

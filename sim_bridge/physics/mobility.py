@@ -8,7 +8,7 @@ import numpy as np
 
 from sim_bridge.physics.draws import BLOCK_SLOTS, Draws, World
 from sim_bridge.physics.part import Part, key
-from uav_agent.policy import Floats
+from uav_agent.policy.contract import Floats
 
 
 class Mobility(Part, frozen=True):

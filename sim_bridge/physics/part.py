@@ -1,17 +1,9 @@
-"""What the tables of a scenario are made from."""
+"""The base of the world's replaceable parts, and what a part of one's own is written with."""
 
-import msgspec
-from msgspec import Meta
+from sim_bridge.schema import Section, key
 
-
-class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A table of a scenario file. Each key is `Annotated[type, key(...)]`, with a default."""
+__all__ = ["Part", "key"]
 
 
-class Part(Table, frozen=True, tag_field="kind"):
+class Part(Section, frozen=True, tag_field="kind"):
     """A table that is one choice among several, named by its `kind`."""
-
-
-def key(least: float, most: float, description: str) -> Meta:
-    """The range and the meaning of a number in a table."""
-    return Meta(ge=least, le=most, description=description)

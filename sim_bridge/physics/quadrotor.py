@@ -8,7 +8,8 @@ import math
 from collections.abc import Sequence
 from typing import Annotated, NamedTuple
 
-from sim_bridge.physics.part import Table, key
+from sim_bridge.physics.part import key
+from sim_bridge.schema import Section
 
 GRAVITY_M_S2 = 9.80665
 _AIR_KG_M3 = 1.225
@@ -27,7 +28,7 @@ Quaternion = tuple[float, float, float, float]
 _ZERO = (0.0, 0.0, 0.0)
 
 
-class Quadrotor(Table, frozen=True):
+class Quadrotor(Section, frozen=True):
     """The `[quadrotor]` table of a scenario: the aircraft and the air that `uavmec hil` flies."""
 
     mass_kg: Annotated[float, key(0.1, 50, "Mass at take-off")] = 1.5
@@ -61,7 +62,7 @@ class Quadrotor(Table, frozen=True):
             )
 
 
-class Body(NamedTuple):
+class RigidBody(NamedTuple):
     """The aircraft's state. By default it stands level at the origin, facing north."""
 
     position_m: Triple = (0.0, 0.0, GRAVITY_M_S2 / _LEGS_RAD_S**2)
@@ -74,7 +75,9 @@ class Body(NamedTuple):
     energy_j: float = 0.0
 
 
-def step(quad: Quadrotor, body: Body, throttles: Sequence[float], wind: Triple, dt: float) -> Body:
+def step(
+    quad: Quadrotor, body: RigidBody, throttles: Sequence[float], wind: Triple, dt: float
+) -> RigidBody:
     """Newton's and Euler's equations over `dt` seconds. Thrust is linear in throttle (0 to 1)."""
     lag = -math.expm1(-dt / quad.motor_lag_s)
     thrusts = tuple(
@@ -95,7 +98,7 @@ def step(quad: Quadrotor, body: Body, throttles: Sequence[float], wind: Triple, 
     rates = _add(_ZERO, rates, _FASTEST_SPIN_RAD_S / max(math.hypot(*rates), _FASTEST_SPIN_RAD_S))
     attitude = _turn(body.attitude, rates, dt)
     power_w = sum(_shaft_power_w(quad, thrust, airspeed) for thrust in thrusts) / quad.efficiency
-    return Body(
+    return RigidBody(
         position, velocity, attitude, rates, thrusts, felt, power_w, body.energy_j + power_w * dt
     )
 
@@ -148,7 +151,7 @@ def _angular_acceleration(quad: Quadrotor, thrusts: Sequence[float], rates: Trip
     return _add(driven, rates, -_SPIN_DAMPING_PER_S)
 
 
-def _legs(body: Body) -> tuple[Triple, Triple]:
+def _legs(body: RigidBody) -> tuple[Triple, Triple]:
     """The ground's push in the world's frame, and the angular acceleration that levels the body."""
     stiffness, damping = _LEGS_RAD_S**2, 2 * _LEGS_RAD_S
     north, east, down = body.velocity_m_s

@@ -5,7 +5,8 @@ from typing import Annotated, NamedTuple
 from msgspec import Meta
 
 from sim_bridge.physics.arrays import Array, namespace
-from sim_bridge.physics.part import Table, key
+from sim_bridge.physics.part import key
+from sim_bridge.schema import Section
 
 
 class Flow(NamedTuple):
@@ -17,7 +18,7 @@ class Flow(NamedTuple):
     backlog_mbit: Array  # what is left
 
 
-class Computing(Table, frozen=True):
+class Computing(Section, frozen=True):
     """The users' processors and buffers, and the onboard server."""
 
     cycles_per_bit: Annotated[float, key(0.01, 1e6, "Mean work in a task")] = 1000.0

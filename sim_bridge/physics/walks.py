@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim_bridge.physics.draws import BLOCK_SLOTS, Draws, World
-from uav_agent.policy import Floats
+from uav_agent.policy.contract import Floats
 
 
 class Track(NamedTuple):

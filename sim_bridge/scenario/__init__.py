@@ -6,24 +6,13 @@ from typing import Any
 
 import msgspec
 
+from sim_bridge.missions import DEFAULT_MISSION, find_mission
+from sim_bridge.missions.scenario import FORMAT_VERSION, Scenario
 from sim_bridge.scenario import layers
 from sim_bridge.scenario.building import build
-from sim_bridge.scenario.catalog import MISSIONS, Scenario
-from sim_bridge.scenario.common import FORMAT_VERSION
-from sim_bridge.scenario.layers import Setting, Settings, is_own, preset_names
-from sim_bridge.scenario.relay import RelayScenario
-from sim_bridge.scenario.serve import ServeScenario
-from uav_agent.errors import InputError, unknown
-
-__all__ = [
-    "RelayScenario",
-    "Scenario",
-    "ServeScenario",
-    "load_scenario",
-    "preset_names",
-    "scenario_from_dict",
-    "scenario_to_dict",
-]
+from sim_bridge.scenario.catalog import built_in_kinds
+from sim_bridge.scenario.layers import Setting, Settings
+from uav_agent.errors import InputError, option
 
 
 def load_scenario(name_or_path: str | Path, overrides: Iterable[str] | None = ()) -> Scenario:
@@ -31,8 +20,23 @@ def load_scenario(name_or_path: str | Path, overrides: Iterable[str] | None = ()
     path = layers.locate(str(name_or_path))
     *bases, own = layers.read_layers(path)
     named = {"name": Setting(path.stem, str(path))}
-    changes = layers.parse_overrides(list(overrides or ()))
+    changes = layers.parse_overrides(list(overrides or ()), option("overrides"))
     return _build(layers.merge([*bases, named, own, changes]))
+
+
+def with_overrides(scenario: Scenario, overrides: Iterable[str]) -> Scenario:
+    """A loaded scenario, with `KEY=VALUE` overrides. The tables that they leave alone are kept."""
+    changes = layers.parse_overrides(list(overrides), option("overrides"))
+    changed = {key.partition(".")[0] for key in changes}
+    kept = {
+        name: table
+        for name, table in msgspec.structs.asdict(scenario).items()
+        if isinstance(table, msgspec.Struct) and name not in changed
+    }
+    rest = {name: value for name, value in scenario_to_dict(scenario).items() if name not in kept}
+    del rest["format_version"]
+    settings = {key: Setting(value, scenario.name) for key, value in layers.flatten(rest)}
+    return msgspec.structs.replace(_build(layers.merge([settings, changes])), **kept)
 
 
 def scenario_to_dict(scenario: Scenario) -> dict[str, Any]:
@@ -42,14 +46,14 @@ def scenario_to_dict(scenario: Scenario) -> dict[str, Any]:
 
 
 def scenario_from_dict(data: Mapping[str, Any], stand_ins: bool = False) -> Scenario:
-    """The scenario stored in a log or a model. It never runs a `file.py:name` part.
+    """The scenario stored in a log or a model. It never runs a part of a user's own.
 
     Such a part is refused, or with `stand_ins` replaced by the default part.
     """
     settings = {key: Setting(value, "stored scenario") for key, value in layers.flatten(data)}
     layers.check_version(settings.pop("format_version", None))
     for key, (value, _) in list(settings.items()):
-        if key.endswith(".kind") and is_own(str(value)):
+        if key.endswith(".kind") and str(value) not in built_in_kinds():
             if not stand_ins:
                 raise InputError(f"the stored scenario needs {value}; give the scenario's file")
             table = key.removesuffix("kind")
@@ -58,7 +62,10 @@ def scenario_from_dict(data: Mapping[str, Any], stand_ins: bool = False) -> Scen
 
 
 def _build(settings: Settings) -> Scenario:
-    mission, origin = settings.pop("mission", Setting("serve", ""))
-    if str(mission) not in MISSIONS:
-        raise InputError(f"{origin}: {unknown('mission', str(mission), MISSIONS)}")
-    return build(MISSIONS[mission], settings)
+    name, origin = settings.pop("mission", Setting(DEFAULT_MISSION, ""))
+    try:
+        mission = find_mission(str(name))
+    except InputError as error:
+        raise InputError(f"{origin}: {error}") from None
+    scenario: Scenario = build(mission.scenario, settings)
+    return scenario

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 from msgspec import Struct, inspect
 
+from sim_bridge.missions.scenario import Scenario
 from sim_bridge.physics.part import Part
-from sim_bridge.scenario.catalog import PARTS, kinds
-from sim_bridge.scenario.common import CommonScenario
+from sim_bridge.scenario.catalog import kinds
 from sim_bridge.scenario.layers import Setting, Settings, is_own
 from uav_agent.errors import InputError, unknown
-from uav_agent.plugins import load_plugin
+from uav_agent.system.plugins import load_plugin
 
 T = TypeVar("T", bound=Struct)
 
@@ -86,7 +86,7 @@ def _build_table(field: msgspec.structs.FieldInfo, settings: Settings, prefix: s
     settings = dict(settings)
     default = default_of(field)
     table = type(default) if isinstance(default, Struct) else field.type
-    if field.type in PARTS and (kind := settings.pop(f"{prefix}kind", None)):
+    if kinds(field.type) and (kind := settings.pop(f"{prefix}kind", None)):
         try:
             table = _choose(field.type, str(kind.value))
         except InputError as error:
@@ -129,7 +129,7 @@ def _unknown_key(table: type[Struct], key: str, prefix: str, setting: Setting) -
     known = _keys(table, prefix)
     if inside := [name for name in known if name.startswith(f"{key}.")]:
         return InputError(f"{setting.origin}: {key} is a table; set its keys, such as {inside[0]}")
-    if "." not in key and issubclass(table, CommonScenario):
+    if "." not in key and issubclass(table, Scenario):
         known += ["extends", "mission"]
     if not prefix and (moved := [k for k in known if k.endswith(f".{key.rpartition('.')[2]}")]):
         return InputError(f"{setting.origin}: unknown key {key!r}; did you mean {moved[0]!r}?")

@@ -1,38 +1,36 @@
-"""The missions and parts that a scenario file can name."""
+"""The parts that a scenario file can name."""
 
-from typing import TypeAlias
+from collections.abc import Mapping, Sequence
 
+from sim_bridge.missions import missions
 from sim_bridge.physics.airframe import Airframe, VelocityLoop
 from sim_bridge.physics.channel import AirToGround, Channel
 from sim_bridge.physics.demand import Bursty, Demand
 from sim_bridge.physics.mobility import GaussMarkov, Mobility
-from sim_bridge.physics.objective import Objective, Waiting
 from sim_bridge.physics.part import Part
 from sim_bridge.physics.power import Power, RotaryWing
-from sim_bridge.physics.ppo_dc import (
-    DelayedIntegrator,
-    FixedWing,
-    FreeSpace,
-    Ideal,
-    TruncatedPoisson,
-)
-from sim_bridge.physics.processing import Processing
-from sim_bridge.scenario.relay import RelayScenario
-from sim_bridge.scenario.serve import ServeScenario
 
-Scenario: TypeAlias = ServeScenario | RelayScenario
-
-MISSIONS: dict[str, type[Scenario]] = {"serve": ServeScenario, "relay": RelayScenario}
-
-PARTS: dict[type[Part], list[type[Part]]] = {
+_COMMON: dict[type[Part], list[type[Part]]] = {
     Mobility: [GaussMarkov],
-    Demand: [Bursty, TruncatedPoisson],
-    Channel: [AirToGround, FreeSpace],
-    Airframe: [VelocityLoop, DelayedIntegrator, Ideal],
-    Power: [RotaryWing, FixedWing],
-    Objective: [Waiting, Processing],
+    Demand: [Bursty],
+    Channel: [AirToGround],
+    Airframe: [VelocityLoop],
+    Power: [RotaryWing],
 }
 
 
-def kinds(base: type[Part]) -> dict[str, type[Part]]:
-    return {str(part.__struct_config__.tag): part for part in PARTS[base]}
+def kinds(base: type) -> dict[str, type[Part]]:
+    """By their `kind`, with those that any mission brings. Empty if `base` is no part's base."""
+    return {_kind(part): part for table in _tables() for part in table.get(base, ())}
+
+
+def built_in_kinds() -> set[str]:
+    return {_kind(part) for table in _tables() for parts in table.values() for part in parts}
+
+
+def _tables() -> list[Mapping[type[Part], Sequence[type[Part]]]]:
+    return [_COMMON, *(mission.parts for mission in missions().values())]
+
+
+def _kind(part: type[Part]) -> str:
+    return str(part.__struct_config__.tag)

@@ -6,13 +6,15 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sim_bridge.scenario.common import FORMAT_VERSION
-from sim_bridge.text import decode_text
+from ftfy import guess_bytes
+
+from sim_bridge.missions import preset_files
+from sim_bridge.missions.scenario import FORMAT_VERSION
 from uav_agent.errors import InputError, unknown
 
-PRESETS = Path(__file__).parent.parent / "presets"
 MAX_FILE_BYTES = 100_000
 _MAX_EXTENDED = 32
+_NAMES = ("kind", "default_policy", "mission")  # keys whose value is a name, or a file in its place
 
 
 class Setting(NamedTuple):
@@ -28,14 +30,22 @@ def is_own(name: str) -> bool:
     return name.rpartition(":")[0].endswith(".py")
 
 
+def is_path(key: str, value: object) -> bool:
+    """Whether this value of this key names a file or a folder."""
+    if not (isinstance(value, str) and value):
+        return False
+    is_file = is_own(value) or value.lower().endswith(".onnx")
+    return key == "users.tracks" or (key.rpartition(".")[2] in _NAMES and is_file)
+
+
 def preset_names() -> list[str]:
-    return sorted(path.stem for path in PRESETS.glob("*.toml"))
+    return sorted(preset_files())
 
 
 def locate(name: str, folder: Path = Path()) -> Path:
     """The file of a preset, or the file `name` as seen from `folder`."""
     if name.lower() in preset_names():
-        return PRESETS / f"{name.lower()}.toml"
+        return preset_files()[name.lower()]
     path = folder / _from_home(name)
     if path.is_file():
         return path
@@ -71,19 +81,19 @@ def check_version(version: Setting | None) -> None:
         )
 
 
-def parse_overrides(overrides: list[str], option: str = "--set") -> Settings:
+def parse_overrides(overrides: list[str], origin: str) -> Settings:
     """`KEY=VALUE` pairs. A value is TOML, or else plain text."""
     settings: Settings = {}
     for override in overrides:
         key, equals, text = (piece.strip() for piece in override.partition("="))
         if not (equals and key):
-            raise InputError(f"{option} {override}: write it as KEY=VALUE")
+            raise InputError(f"{origin} {override}: write it as KEY=VALUE")
         try:
             value = tomllib.loads(f"value = {text}")["value"]
         except (tomllib.TOMLDecodeError, RecursionError):
             value = float(text) if re.fullmatch(r"-?(\.\d+|\d+\.)", text) else text
         for name, leaf in flatten({key: value}):
-            settings[name] = _anchored(name, Setting(leaf, f"{option} {override}"), Path())
+            settings[name] = _anchored(name, Setting(leaf, f"{origin} {override}"), Path())
     return settings
 
 
@@ -111,7 +121,10 @@ def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
 def _read_file(path: Path) -> Settings:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is too large for a scenario (over {MAX_FILE_BYTES:,} bytes)")
-    text = decode_text(path.read_bytes(), path, "latin_1")  # a comment may be in any encoding
+    try:
+        text = guess_bytes(path.read_bytes())[0].removeprefix("\ufeff")
+    except UnicodeError:
+        raise InputError(f"{path} is not text; save it in UTF-8") from None
     text = re.sub(r"\r\n?", "\n", text).replace("\xa0", " ")  # as pasted from a web page
     try:
         leaves = list(flatten(tomllib.loads(text)))
@@ -163,7 +176,6 @@ def _anchored(key: str, setting: Setting, folder: Path) -> Setting:
     value, leaf = setting.value, key.rpartition(".")[2]
     if not isinstance(value, str) or not value:
         return setting
-    is_name = leaf in ("kind", "default_policy", "mission")
-    if key == "users.tracks" or (is_name and (is_own(value) or value.lower().endswith(".onnx"))):
+    if is_path(key, value):
         return setting._replace(value=str(folder / _from_home(value)))
-    return setting._replace(value=value.lower()) if is_name else setting
+    return setting._replace(value=value.lower()) if leaf in _NAMES else setting

@@ -7,8 +7,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import FieldInfo
 
+from sim_bridge.missions import missions as all_missions
 from sim_bridge.scenario.building import default_of, describe_key
-from sim_bridge.scenario.catalog import MISSIONS, PARTS, kinds
+from sim_bridge.scenario.catalog import kinds
 
 _OPENING = """# Scenario keys
 
@@ -18,16 +19,19 @@ no preset. Made by `python -m sim_bridge.scenario.reference > docs/scenario-keys
 
 def reference() -> str:
     sections = [_OPENING]
-    for mission, scenario in MISSIONS.items():
+    scenarios = {name: mission.scenario for name, mission in all_missions().items()}
+    for mission, scenario in scenarios.items():
         sections.append(_section(f'## `mission = "{mission}"`', scenario, scenario()))
     uses: dict[tuple[str, type[Struct], Struct], list[str]] = {}
-    for mission, scenario in MISSIONS.items():
+    for mission, scenario in scenarios.items():
         for field in msgspec.structs.fields(scenario):
             if isinstance(default := default_of(field), Struct):
                 uses.setdefault((field.name, field.type, default), []).append(mission)
     for (name, table, default), missions in uses.items():
-        title = f"## `[{name}]`" + ("" if len(missions) == len(MISSIONS) else f", to {missions[0]}")
-        if table not in PARTS:
+        title = f"## `[{name}]`" + (
+            "" if len(missions) == len(scenarios) else f", to {missions[0]}"
+        )
+        if not kinds(table):
             sections.append(_section(title, table, default))
             continue
         sections.append(title)

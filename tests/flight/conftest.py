@@ -16,25 +16,25 @@ def rig(tmp_path, request):
     request.addfinalizer(lambda: sys.setswitchinterval(interval_s))
     rig = Rig(tmp_path, request.config.getoption("--px4"))
     yield rig
-    request.node.unstaged_fault = rig.drone.unstaged_fault()
+    request.node.breakdown = rig.breakdown()
     rig.close()
 
 
 def pytest_runtest_protocol(item, nextitem):
-    """Fly a failed test again, with a warning, only if the simulation itself broke down.
+    """Fly a failed test again, with a warning, only if a breakdown of the simulation ended it.
 
-    That is a second fault on top of the staged one. It is seen on the observer's own link, so
-    nothing that the agent does or fails to do can earn another try.
+    That is a second fault on top of the staged one. The observer must have seen it on its own
+    link, so nothing that the agent does or fails to do can earn another try by itself.
     """
     if "rig" not in item.fixturenames:
         return None
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     for tries_left in reversed(range(_TRIES)):
-        item.unstaged_fault = None
+        item.breakdown = None
         reports = runtestprotocol(item, log=False, nextitem=nextitem)
-        if not (tries_left and item.unstaged_fault and any(r.failed for r in reports)):
+        if not (tries_left and item.breakdown and any(r.failed for r in reports)):
             break
-        item.warn(pytest.PytestWarning(f"flown again: {item.unstaged_fault}"))
+        item.warn(pytest.PytestWarning(f"flown again: {item.breakdown}"))
     for report in reports:
         item.ihook.pytest_runtest_logreport(report=report)
     item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)

@@ -9,6 +9,7 @@ import time
 from collections import defaultdict
 
 from sim_bridge.live.mavlink import MavLink, dialect
+from tests.flight.breakdowns import STALL_S, Stall
 from tests.support import wait_for
 
 # PX4's numbers, written out so that the stand-in is not judged by its own table.
@@ -78,7 +79,7 @@ class Observer:
         self.tap = Tap()
         self.seen = defaultdict(list)
         self.time_s = 0.0
-        self.longest_stall_s = 0.0  # of the simulator or of this thread, by the machine's clock
+        self.stalls = []  # of the simulator or of this thread
         self.sticks = None  # pitch, roll, throttle: sent at 20 Hz while set
         self.setpoint = None  # east, north, height: sent at 20 Hz while set
         self._sending = threading.Lock()
@@ -99,10 +100,10 @@ class Observer:
             self.tap.pump(self.time_s)
             for message in self.link.receive():
                 if message.get_type() == "GLOBAL_POSITION_INT":
-                    self.time_s, now_s = message.time_boot_ms / 1000, time.monotonic()
-                    if self.seen["COMMAND_ACK"]:  # so not while it boots
-                        self.longest_stall_s = max(self.longest_stall_s, now_s - heard_s)
-                    heard_s = now_s
+                    now_s = time.monotonic()
+                    if self.seen["COMMAND_ACK"] and now_s - heard_s > STALL_S:  # not while it boots
+                        self.stalls.append(Stall(self.time_s, now_s - heard_s))
+                    self.time_s, heard_s = message.time_boot_ms / 1000, now_s
                 message.seen_s = self.time_s
                 # PX4 asks for a fence's items by the older message, and takes the newer answer.
                 kind = message.get_type().replace("MISSION_REQUEST_INT", "MISSION_REQUEST")
@@ -198,15 +199,10 @@ class Observer:
         end_s = self.time_s + seconds
         self.until(lambda: self.time_s >= end_s, "passing of time", seconds + 1)
 
-    def unstaged_fault(self):
-        """What went wrong with the simulation itself, if anything did."""
-        # With a slot on top, that is nearly the 0.5 s after which the agent must let go.
-        if self.longest_stall_s > 0.35:
-            return f"the machine stalled for {self.longest_stall_s:.1f} s"
-        # A staged loss reports no satellites; a receiver that has gone silent, an unknown number.
-        if [gps.satellites_visible for gps in self.seen["GPS_RAW_INT"][-1:]] == [255]:
-            return "PX4's simulated GPS stopped"
-        return None
+    @property
+    def gps_stopped(self):
+        """A staged loss reports no satellites; a silent receiver, an unknown number."""
+        return [gps.satellites_visible for gps in self.seen["GPS_RAW_INT"][-1:]] == [255]
 
     def describe(self):
         modes = " ".join(f"{mode:#010x}" for mode in self.modes_since(0))

@@ -8,11 +8,13 @@ import subprocess
 
 import msgspec
 
-from ground_station.orders import give_order
+from ground_station.live.orders import give_order
+from tests.flight.breakdowns import breakdown
 from tests.flight.observer import OFFBOARD, Observer, sender_url
 from tests.support import UAVMEC, wait_for
-from uav_agent.entries import to_record
-from uav_agent.log import read_entries, read_log
+from uav_agent.log import read_log
+from uav_agent.log.entries import to_record
+from uav_agent.log.mcap_file import read_entries
 from uav_agent.records import TOPICS, Gap, Status
 from uav_agent.site import Site
 
@@ -75,6 +77,12 @@ class Rig:
         for name, text in said.items():
             print(f"--- {name}\n{text}")
         assert not any("Traceback" in text for text in said.values())
+
+    def breakdown(self):
+        """The fault of the simulation itself for which the agent gave the drone up, if any."""
+        said = "".join(p.said() for p in self.processes if p.name in ("agent", "fly"))
+        last_s = max((setpoint.seen_s for setpoint in self.tap.setpoints()), default=None)
+        return breakdown(self.drone.stalls, self.drone.gps_stopped, said, last_s)
 
     @property
     def scenario(self):

@@ -12,7 +12,7 @@ import msgspec
 import pytest
 
 from tests.flight.observer import OFFBOARD, RETURN
-from uav_agent import sockets, wire
+from uav_agent.net import sockets, wire
 from uav_agent.records import Observation, Status, Totals
 
 # Each user's memory holds its x. The setpoints then show the agent's bookkeeping: eastwards if a

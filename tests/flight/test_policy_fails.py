@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 from tests.flight.observer import OFFBOARD, RETURN
-from uav_agent.model import METADATA_KEY, ModelInfo, Probe
+from uav_agent.policy.model import METADATA_KEY, ModelInfo, Probe
 from uav_agent.records import Decision
 
 # It counts the slots in its memory, flies east, and never ends its thirtieth.

@@ -4,8 +4,9 @@ from itertools import islice
 
 import numpy as np
 
-from sim_bridge.missions import episodes, serve
-from sim_bridge.missions.metrics import add, metrics
+from sim_bridge.missions import serve
+from sim_bridge.missions.serve import episodes
+from sim_bridge.missions.serve.metrics import add, metrics
 from sim_bridge.missions.trace import trace
 from sim_bridge.physics.draws import Draws
 from sim_bridge.policies import load_policy

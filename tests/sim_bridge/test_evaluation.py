@@ -42,6 +42,7 @@ def test_batches_and_workers_change_no_result(monkeypatch):
     [
         ("uav[:, :2] / 0, users[..., 2], memory", "not finite"),
         ("uav[0, :2], users[..., 2], memory", "shapes"),
+        ("uav[:, :2], users[..., 2] * float('nan'), memory", "score is NaN"),
         ("{}['x']", "KeyError"),
     ],
 )

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from uav_agent.fence import fence_for
-from uav_agent.parameters import rules
+from uav_agent.autopilot.fence import fence_for
+from uav_agent.autopilot.parameters import rules
 from uav_agent.site import Anchor, Site, Vector
 
 

@@ -2,15 +2,16 @@
 
 from typing import get_args
 
-from uav_agent.flight.state import FLYING, IN_OFFBOARD, Brief, Inputs, Phase, State
+from uav_agent.errors import option
+from uav_agent.flight.state import FLYING, IN_OFFBOARD, FlightConfig, FlightState, Inputs, Phase
+from uav_agent.flight.vehicle import HOLD, OFFBOARD, POSITION, Vehicle
 from uav_agent.records import Action
-from uav_agent.vehicle import HOLD, OFFBOARD, POSITION, Vehicle
 
 STALE_S = 0.5
 _MODE_STALE_S = 1.5  # PX4 sends CURRENT_MODE on a change, and otherwise twice a second
 
 
-def loss(state: State, inputs: Inputs, brief: Brief) -> str | None:
+def loss(state: FlightState, inputs: Inputs, config: FlightConfig) -> str | None:
     """Why nothing more may be sent, if that is so."""
     vehicle, now_s = inputs.vehicle, inputs.now_s
     telemetry_gap_s = now_s - vehicle.position_heard_s
@@ -28,7 +29,7 @@ def loss(state: State, inputs: Inputs, brief: Brief) -> str | None:
     silence_s = STALE_S / 2 if tick_gap_s >= STALE_S else STALE_S
     if telemetry_gap_s >= silence_s or now_s - vehicle.mode_heard_s >= _MODE_STALE_S:
         return "the autopilot's telemetry stopped"
-    if tick_gap_s >= STALE_S or not 0 <= vehicle.time_s - state.tick_s < brief.offboard_loss_s / 2:
+    if tick_gap_s >= STALE_S or not 0 <= vehicle.time_s - state.tick_s < config.offboard_loss_s / 2:
         return "the agent's ticks fell behind"
     if state.phase in FLYING and not vehicle.armed:
         return "the drone was disarmed"
@@ -45,15 +46,17 @@ def handover_obstacle(vehicle: Vehicle) -> str | None:
     return None
 
 
-def refusal(action: Action, state: State, vehicle: Vehicle, brief: Brief) -> str | None:
+def refusal(
+    action: Action, state: FlightState, vehicle: Vehicle, config: FlightConfig
+) -> str | None:
     """Why the operator's order cannot be taken now, if it cannot."""
     if state.outcome is not None:
         return f"the agent has given up control: {state.outcome}"
-    if brief.start == "shadow":
+    if config.start == "shadow":
         return "in shadow mode the agent sends nothing"
     if action == "handover":
-        if brief.start != "handover":
-            return "the agent was not started with --handover"
+        if config.start != "handover":
+            return f"the agent was not started with {option('handover', True)}"
         waiting = state.phase is Phase.WAITING
         return handover_obstacle(vehicle) if waiting else "the handover has begun"
     if state.phase not in FLYING:
@@ -63,6 +66,6 @@ def refusal(action: Action, state: State, vehicle: Vehicle, brief: Brief) -> str
     return "the drone is on hold" if action == "hold" and state.held else None
 
 
-def refusals(state: State, vehicle: Vehicle, brief: Brief) -> dict[Action, str]:
-    reasons = {action: refusal(action, state, vehicle, brief) for action in get_args(Action)}
+def refusals(state: FlightState, vehicle: Vehicle, config: FlightConfig) -> dict[Action, str]:
+    reasons = {action: refusal(action, state, vehicle, config) for action in get_args(Action)}
     return {action: reason for action, reason in reasons.items() if reason}

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from uav_agent.vehicle import Vehicle
+from uav_agent.flight.vehicle import Vehicle
 
 _RESERVE = 0.15  # to be left on landing; PX4's own low-battery level
 _SAFETY_FACTOR = 1.3

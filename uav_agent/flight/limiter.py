@@ -2,8 +2,8 @@
 
 import math
 
+from uav_agent.flight.vehicle import Target, Vehicle
 from uav_agent.site import Site, Vector
-from uav_agent.vehicle import Target, Vehicle
 
 CLIMB_M_S = 3.0
 DESCENT_M_S = 1.5
@@ -84,4 +84,4 @@ def reachable(point: Vector, site: Site) -> Vector:
     """The nearest point at which the limiter lets the drone rest."""
     inset_m = max(0.0, _SPARE_M - site.margin_m)
     x, y = (_clip(value, inset_m, site.size_m - inset_m) for value in point[:2])
-    return Vector(x, y, _clip(point.z, site.floor_m, site.ceiling_m))
+    return Vector(x, y, site.allowed_height_m(point.z))

@@ -4,9 +4,9 @@ from enum import StrEnum
 from typing import Literal, NamedTuple
 
 from uav_agent.flight.battery import Drain
+from uav_agent.flight.vehicle import Command, Target, Vehicle
 from uav_agent.records import Action
 from uav_agent.site import Site, Vector
-from uav_agent.vehicle import Command, Target, Vehicle
 
 COMPLETED = "completed"
 Start = Literal["takeoff", "handover", "shadow", "found armed"]
@@ -33,7 +33,7 @@ SENDING = (Phase.SELECTING, Phase.OFFERING, *IN_OFFBOARD)
 IN_SERVICE = (Phase.SERVING, Phase.SHADOWING)
 
 
-class Brief(NamedTuple):
+class FlightConfig(NamedTuple):
     """What does not change in a flight."""
 
     site: Site
@@ -60,7 +60,7 @@ class Inputs(NamedTuple):
     stop: bool = False  # a signal came since the last tick
 
 
-class State(NamedTuple):
+class FlightState(NamedTuple):
     phase: Phase = Phase.STARTING
     outcome: str | None = None
     since_s: float = 0.0  # when the phase began, on the vehicle's clock
@@ -79,6 +79,6 @@ class State(NamedTuple):
 
 
 class Step(NamedTuple):
-    state: State
+    state: FlightState
     target: Target | None = None
     command: Command | None = None

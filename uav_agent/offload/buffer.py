@@ -4,12 +4,12 @@ import itertools
 from collections import OrderedDict, deque
 from concurrent.futures import Future
 
+from uav_agent.net.wire import Snapshot
 from uav_agent.offload.grants import Grants
 from uav_agent.offload.messages import MAX_TASK_BYTES, MBIT_PER_BYTE, Outcome
 from uav_agent.offload.positions import PositionFields
 from uav_agent.offload.reporter import Stamp
 from uav_agent.offload.sender import Sender
-from uav_agent.wire import Snapshot
 
 MAX_TASKS = 100_000
 # A delay is reported for so many slots; and when the link is down, from further back, since the

@@ -8,16 +8,16 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
-from uav_agent import sockets
 from uav_agent.errors import InputError
-from uav_agent.keys import own_name
+from uav_agent.net import sockets
+from uav_agent.net.keys import own_name
+from uav_agent.net.wire import encode
 from uav_agent.offload.buffer import Buffer, Task, TaskFailed
-from uav_agent.offload.messages import MAX_FRAME_BYTES, Receipt, Result, decode
+from uav_agent.offload.messages import MAX_FRAME_BYTES, Receipt, TaskResult, decode
 from uav_agent.offload.pool import Pool
 from uav_agent.offload.positions import Locator, locate
 from uav_agent.offload.reporter import Reporter
 from uav_agent.offload.sender import Sender
-from uav_agent.wire import encode
 
 
 class Device:
@@ -166,7 +166,7 @@ class Device:
             match decode(payload):
                 case Receipt() as receipt:
                     sender.acknowledge(receipt, now_s)
-                case Result() as result if result.session == sender.session:
+                case TaskResult() as result if result.session == sender.session:
                     self._buffer.finish(result.task, result.outcome, now_s)
 
     def _offload(self, now_s: float) -> None:

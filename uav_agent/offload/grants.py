@@ -5,8 +5,8 @@ import math
 import statistics
 from collections import deque
 
+from uav_agent.net.wire import Grant
 from uav_agent.offload.messages import MBIT_PER_BYTE
-from uav_agent.wire import Grant
 
 FREE_PERIOD_S = 0.1  # between reports, while no grant sets the pace
 _GRANT_LASTS = 1.2  # slots, unless the next comes first: room for its jitter

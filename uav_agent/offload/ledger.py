@@ -3,8 +3,8 @@
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
-from uav_agent.offload.messages import Chunk, Outcome, Receipt, Result, Upload
-from uav_agent.wire import MAX_DEVICES, encode
+from uav_agent.net.wire import MAX_DEVICES, encode
+from uav_agent.offload.messages import Chunk, Outcome, Receipt, TaskResult, Upload
 
 MEMORY_BYTES = 256 * 2**20
 _SILENCE_S = 60.0  # a sender that comes back later than this uploads its tasks again
@@ -82,7 +82,7 @@ class Ledger:
             self._charge(job, _OVERHEAD_BYTES)
             outcome = Outcome(outcome.server, error="the server had no room for the result")
         job.payload = bytearray()
-        job.result = encode(Result(session=job.account.session, task=job.task, outcome=outcome))
+        job.result = encode(TaskResult(session=job.account.session, task=job.task, outcome=outcome))
         return [(job.account.peer, job.result)]
 
     def expire(self, now_s: float) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from uav_agent.wire import Count, Name, lenient
+from uav_agent.net.wire import Count, Name, lenient
 
 MAX_TASK_BYTES = 16 * 2**20
 MAX_RESULT_BYTES = 4 * 2**20
@@ -56,7 +56,7 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     error: Annotated[str, Meta(max_length=MAX_CAUSE_CHARACTERS)] | None = None
 
 
-class Result(msgspec.Struct, frozen=True, kw_only=True, tag="result/1"):
+class TaskResult(msgspec.Struct, frozen=True, kw_only=True, tag="result/1"):
     session: Name
     task: Count
     outcome: Outcome
@@ -68,5 +68,5 @@ class Hello(msgspec.Struct, frozen=True, tag="hello/1"):
     name: Name
 
 
-Message = Upload | Receipt | Result | Hello
+Message = Upload | Receipt | TaskResult | Hello
 decode = lenient(msgspec.msgpack.Decoder[Message](Message))

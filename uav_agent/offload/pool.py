@@ -1,25 +1,28 @@
 """Workers in processes of their own, so that one that crashes or hangs costs only its task."""
 
 import os
-import select
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from multiprocessing.connection import Connection
 from typing import Generic, TypeVar
+
+import msgspec
 
 from uav_agent.errors import InputError
 from uav_agent.offload.messages import Outcome
-from uav_agent.offload.worker import read_frame, write_frame
 
 Key = TypeVar("Key")
 
 _START_S = 120.0  # time to import a large model
 _RETRY_S = 1.0
+_STUCK_TIMEVAL = struct.pack("ll", 5, 0)  # 5 s: a worker that stops inside a message has crashed
 # A lone worker is given small tasks ahead, to save two process switches on each. They all fit in
 # the socket's buffer, so that handing one over never blocks.
 _AHEAD_TASKS, _AHEAD_BYTES = 32, 2**16
@@ -28,7 +31,7 @@ _MAIN = "from uav_agent.offload.worker import main; main()"
 
 class _Worker(Generic[Key]):
     def __init__(self, spec: str, timeout_s: float) -> None:
-        self.channel, theirs = socket.socketpair()
+        ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-c", _MAIN, spec, str(theirs.fileno()), str(timeout_s)],
@@ -37,7 +40,9 @@ class _Worker(Generic[Key]):
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
             )
-        self.channel.settimeout(5)
+        for direction in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
+            ours.setsockopt(socket.SOL_SOCKET, direction, _STUCK_TIMEVAL)
+        self.channel = Connection(ours.detach())
         self.ready = False
         self.tasks: deque[tuple[Key, bytes | bytearray]] = deque()  # the first is running
         self.deadline_s = time.monotonic() + _START_S
@@ -45,11 +50,6 @@ class _Worker(Generic[Key]):
     def has_room(self, size_bytes: int) -> bool:
         ahead_bytes = size_bytes + sum(len(payload) for _, payload in self.tasks)
         return len(self.tasks) < _AHEAD_TASKS and ahead_bytes <= _AHEAD_BYTES
-
-    def has_more(self) -> bool:
-        poll = select.poll()
-        poll.register(self.channel, select.POLLIN)
-        return bool(poll.poll(0))
 
     def stop(self) -> str:
         """End it and its children. Gives the way that it ended."""
@@ -72,10 +72,9 @@ class Pool(Generic[Key]):
         self._orphans: deque[tuple[Key, bytes | bytearray]] = deque()  # queued behind a crash
         try:
             for worker in self._workers:
-                worker.channel.settimeout(_START_S)
+                worker.channel.poll(_START_S)
                 if error := self._hear(worker).error:
                     raise InputError(f"the worker cannot start: {error}")
-                worker.channel.settimeout(5)
         except BaseException:
             self.close()
             raise
@@ -114,7 +113,7 @@ class Pool(Generic[Key]):
                 worker.deadline_s = min(worker.deadline_s, time.monotonic() + self._timeout_s)
                 worker.tasks.append((key, payload))
                 with suppress(OSError):  # `collect` finds that it has died
-                    write_frame(worker.channel, payload)
+                    worker.channel.send_bytes(payload)
                 return True
         return False
 
@@ -135,16 +134,18 @@ class Pool(Generic[Key]):
                 return
             if worker.tasks:
                 worker.deadline_s = now_s + self._timeout_s
-            has_news = worker.has_more()
+            has_news = worker.channel.poll()
 
     def _hear(self, worker: _Worker[Key]) -> Outcome:
         try:
-            failed, data = read_frame(worker.channel)
-        except OSError:
+            answer: bytes | str = msgspec.msgpack.decode(worker.channel.recv_bytes())
+        except (EOFError, OSError):
             return Outcome(self._name, error=f"the worker crashed ({self._remove(worker)})")
-        worker.ready |= not failed
         worker.deadline_s = float("inf")
-        return Outcome(self._name, error=data.decode()) if failed else Outcome(self._name, data)
+        if isinstance(answer, str):
+            return Outcome(self._name, error=answer)
+        worker.ready = True
+        return Outcome(self._name, answer)
 
     def _remove(self, worker: _Worker[Key]) -> str:
         self._workers.remove(worker)

@@ -4,11 +4,11 @@ import itertools
 import math
 from collections.abc import Iterator
 
+from uav_agent.net.wire import MAX_DEVICES, encode
 from uav_agent.offload.grants import Grants
 from uav_agent.offload.ledger import Job, Ledger, Reply
-from uav_agent.offload.messages import Outcome, Receipt, Result
+from uav_agent.offload.messages import Outcome, Receipt, TaskResult
 from uav_agent.offload.sender import Sender
-from uav_agent.wire import MAX_DEVICES, encode
 
 _SILENCE_S = 5.0
 
@@ -20,7 +20,7 @@ class _Ground:
         self.jobs: dict[int, Job] = {}
 
 
-class Relay:
+class TaskRelay:
     def __init__(self, ledger: Ledger) -> None:
         self.due_s = math.inf  # when a task that is held back may go
         self._ledger = ledger
@@ -56,7 +56,7 @@ class Relay:
         return stranded
 
     def receive(
-        self, message: Receipt | Result, peer: bytes, now_s: float
+        self, message: Receipt | TaskResult, peer: bytes, now_s: float
     ) -> tuple[Job, Outcome] | None:
         """Take a ground server's answer. Gives the task that it ends, if any."""
         ground = self._by_peer.get(peer)

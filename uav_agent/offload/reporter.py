@@ -5,9 +5,9 @@ import secrets
 from pathlib import Path
 from typing import TypedDict
 
-from uav_agent import sockets
+from uav_agent.net import sockets
+from uav_agent.net.wire import Report, decode_grant, encode
 from uav_agent.offload.grants import FREE_PERIOD_S, Grants
-from uav_agent.wire import Report, decode_grant, encode
 
 _REPORT_AT = 0.8  # of a slot
 

@@ -9,8 +9,10 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
-from uav_agent import sockets
-from uav_agent.keys import DRONE, may_speak_as
+from uav_agent.errors import option
+from uav_agent.net import sockets
+from uav_agent.net.keys import DRONE, may_speak_as
+from uav_agent.net.wire import ServerSnapshot, encode
 from uav_agent.offload.ledger import Job, Ledger, Reply
 from uav_agent.offload.messages import (
     MAX_FRAME_BYTES,
@@ -19,15 +21,14 @@ from uav_agent.offload.messages import (
     Hello,
     Outcome,
     Receipt,
-    Result,
+    TaskResult,
     Upload,
     decode,
 )
 from uav_agent.offload.pool import Pool
 from uav_agent.offload.positions import Locator, locate
-from uav_agent.offload.relay import Relay
+from uav_agent.offload.relay import TaskRelay
 from uav_agent.offload.reporter import Reporter
-from uav_agent.wire import ServerSnapshot, encode
 
 _MESSAGES_A_TURN = 64  # so that a flood cannot keep the workers waiting
 _HELLO_S = 0.5
@@ -94,7 +95,7 @@ class OnboardServer(Server):
         listener = sockets.Listener(tasks, keys, ["device", "server"], MAX_FRAME_BYTES, queue=64)
         self._listener = self._resources.enter_context(listener)
         self._socket, self.endpoint = listener.socket, listener.endpoint
-        self._relay = Relay(self._ledger)
+        self._relay = TaskRelay(self._ledger)
 
     def _exchange(self, now_s: float) -> Iterable[Job]:
         for _ in range(_MESSAGES_A_TURN):
@@ -109,7 +110,9 @@ class OnboardServer(Server):
             return stranded
         if self._pool is None and grants.grant and grants.grant.user:
             for job in list(self._ledger.queue):
-                self._finish(job, Outcome(self.name, error="it was started with no --worker"))
+                self._finish(
+                    job, Outcome(self.name, error=f"it was started with no {option('worker')}")
+                )
         return self._ledger.queue
 
     def _take(self, received: sockets.Received, now_s: float) -> None:
@@ -119,7 +122,7 @@ class OnboardServer(Server):
                 self._send(self._ledger.receive(upload, peer, now_s))
             case Hello(name) if may_speak_as(identity, "server", name):
                 self._relay.greet(name, peer, now_s)
-            case (Receipt() | Result()) as answer if not identity or identity.role == "server":
+            case (Receipt() | TaskResult()) as answer if not identity or identity.role == "server":
                 if ended := self._relay.receive(answer, peer, now_s):
                     self._finish(*ended)
             case _:

@@ -2,39 +2,18 @@
 
 import os
 import signal
-import socket
-import struct
 import sys
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 import msgspec
 
 from uav_agent.errors import InputError
 from uav_agent.offload.messages import MAX_CAUSE_CHARACTERS, MAX_RESULT_BYTES
-from uav_agent.plugins import load_plugin
-
-_HEADER = struct.Struct("!?I")  # whether the data is a failure's cause; its length
-
-
-def write_frame(channel: socket.socket, data: bytes | bytearray, failed: bool = False) -> None:
-    channel.sendall(_HEADER.pack(failed, len(data)) + data)
-
-
-def read_frame(channel: socket.socket) -> tuple[bool, bytes]:
-    failed, size = _HEADER.unpack(_read(channel, _HEADER.size))
-    return failed, _read(channel, size)
-
-
-def _read(channel: socket.socket, size: int) -> bytes:
-    data = bytearray()
-    while len(data) < size:
-        if not (part := channel.recv(min(size - len(data), 2**18))):
-            raise ConnectionError
-        data += part
-    return bytes(data)
+from uav_agent.system.plugins import load_plugin
 
 
 def _as_bytes(value: object) -> bytes:
@@ -59,19 +38,24 @@ def _as_json(value: object) -> bytes:
     return msgspec.json.encode(value, enc_hook=plain)
 
 
-def _fail(channel: socket.socket, cause: str) -> None:
-    write_frame(channel, cause[:MAX_CAUSE_CHARACTERS].encode(errors="replace"), failed=True)
+def _answer(channel: Connection, answer: bytes | str) -> None:
+    """A result, or the text of a failure's cause."""
+    channel.send_bytes(msgspec.msgpack.encode(answer))
 
 
-def _work(channel: socket.socket, function: Callable[[bytes], object], timeout_s: float) -> None:
-    write_frame(channel, b"")  # ready
+def _fail(channel: Connection, cause: str) -> None:
+    _answer(channel, cause[:MAX_CAUSE_CHARACTERS].encode(errors="replace").decode())
+
+
+def _work(channel: Connection, function: Callable[[bytes], object], timeout_s: float) -> None:
+    _answer(channel, b"")  # ready
     traced = False
     while True:
-        _, payload = read_frame(channel)
+        payload = channel.recv_bytes()
         # The server ends a task that overruns. This ends it if the server has died meanwhile.
         signal.setitimer(signal.ITIMER_REAL, timeout_s + 5)
         try:
-            write_frame(channel, _as_bytes(function(payload)))
+            _answer(channel, _as_bytes(function(payload)))
         except Exception as error:
             _fail(channel, f"{type(error).__name__}: {error}")
             if not traced:  # once, so that bad payloads cannot fill the operator's log
@@ -85,8 +69,8 @@ def main() -> None:
     os.nice(5)  # the agent's tick comes first
     with suppress(OSError):  # and if memory runs out, Linux is to kill this and not the agent
         Path("/proc/self/oom_score_adj").write_text("1000")
-    channel = socket.socket(fileno=int(descriptor))
-    channel.set_inheritable(False)
+    channel = Connection(int(descriptor))
+    os.set_inheritable(channel.fileno(), False)
     try:
         function = load_plugin(spec)
         if not callable(function):
@@ -94,5 +78,5 @@ def main() -> None:
         _work(channel, function, float(timeout_s))
     except InputError as error:
         _fail(channel, str(error))
-    except ConnectionError:
+    except (EOFError, ConnectionError):
         pass  # the server has gone

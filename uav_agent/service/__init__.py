@@ -4,14 +4,14 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from uav_agent.flight.state import Guidance
+from uav_agent.flight.vehicle import Vehicle
 from uav_agent.records import Record
-from uav_agent.roster import Roster
-from uav_agent.vehicle import Vehicle
+from uav_agent.service.roster import Roster
 
 Publish = Callable[[Record], None]
 
 
-class Award(NamedTuple):
+class Allocation(NamedTuple):
     """The part of a grant that the service decides."""
 
     user: str | None = None
@@ -26,5 +26,7 @@ class Service(Protocol):
     def guide(self, roster: Roster, vehicle: Vehicle, slot: int | None) -> Guidance:
         """Where to fly. The setpoint waits for this, so nothing else belongs here."""
 
-    def award(self, roster: Roster, vehicle: Vehicle, slot: int | None, publish: Publish) -> Award:
+    def allocate(
+        self, roster: Roster, vehicle: Vehicle, slot: int | None, publish: Publish
+    ) -> Allocation:
         """Whom to serve, once the setpoint is away."""

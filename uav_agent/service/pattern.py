@@ -3,10 +3,10 @@
 import math
 
 from uav_agent.flight.state import Guidance
-from uav_agent.roster import Roster
-from uav_agent.service import Award, Publish
+from uav_agent.flight.vehicle import Vehicle
+from uav_agent.service import Allocation, Publish
+from uav_agent.service.roster import Roster
 from uav_agent.site import Site, Vector
-from uav_agent.vehicle import Vehicle
 
 # Each leg's share of the top speed, and its length in seconds. Reversals at full speed show the
 # acceleration limit, long legs the drag and the integrator, and short ones the lag.
@@ -34,5 +34,7 @@ class Pattern:
             self._velocity = (speed * math.cos(heading), speed * math.sin(heading))
         return Guidance(self._centre, self._velocity)
 
-    def award(self, roster: Roster, vehicle: Vehicle, slot: int | None, publish: Publish) -> Award:
-        return Award()
+    def allocate(
+        self, roster: Roster, vehicle: Vehicle, slot: int | None, publish: Publish
+    ) -> Allocation:
+        return Allocation()

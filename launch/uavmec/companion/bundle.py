@@ -8,15 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sim_bridge.live.mavlink import parse_url
+from sim_bridge.missions import find_mission
+from sim_bridge.missions.scenario import Scenario
 from sim_bridge.policies import load_policy
-from sim_bridge.scenario import Scenario
 from sim_bridge.scenario.layers import is_own
-from uav_agent.errors import InputError
-from uav_agent.keys import DRONE, update_keys
-from uav_agent.plugins import load_plugin
+from uav_agent.errors import InputError, option
+from uav_agent.net.keys import DRONE, update_keys
+from uav_agent.system.plugins import load_plugin
 from uavmec.companion import settings, wheels
 
-_DATA = Path(__file__).parent.parent
+_SYSTEMD = Path(__file__).with_name("systemd")
+_PARAMETERS = Path(__file__).parents[1] / "px4/uavmec.params"
 _PARTS = {"wheels", "etc", "install.sh", "target", "SHA256SUMS", "uavmec.params"}
 _UNITS = ["uavmec-agent.service", "uavmec-server.service"]
 
@@ -52,7 +54,7 @@ class Bundle:
         if out.exists() and not out.is_dir():
             raise InputError(f"{out} is a file; give a folder's name")
         if self.keys.resolve().is_relative_to(out.resolve()):
-            raise InputError(f"--keys {self.keys} holds the operator's key; keep it outside {out}")
+            raise InputError(f"{self.keys} holds the operator's key; keep it outside {out}")
         held = {path.name for path in out.glob("*")}
         if strange := sorted(held - _PARTS - set(_UNITS)):
             raise InputError(
@@ -60,7 +62,8 @@ class Bundle:
             )
         if held and not (force and "target" in held):
             raise InputError(
-                f"{out} is not empty; choose another, or replace a bundle with --force"
+                f"{out} is not empty; choose another, "
+                f"or replace a bundle with {option('force', True)}"
             )
         parse_url(self.autopilot)
         if self.worker:
@@ -73,7 +76,7 @@ class Bundle:
         if not (is_own(worker) or package in wheels.PACKAGES or self.require):
             raise InputError(
                 f"the companion will not have {package}; give the worker as file.py:name, or its "
-                "package with --require"
+                f"package with {option('require')}"
             )
 
     def _write_settings(self, folder: Path) -> None:
@@ -85,16 +88,16 @@ class Bundle:
         )
 
     def _write_software(self, draft: Path) -> None:
-        relays = self.scenario.mission == "relay"
-        for unit in _UNITS if self.worker or relays else _UNITS[:1]:
-            shutil.copy(_DATA / "systemd" / unit, draft)
-        shutil.copy(_DATA / "px4/uavmec.params", draft)
-        shutil.copyfile(_DATA / "systemd/install.sh", draft / "install.sh").chmod(0o755)
+        mission = find_mission(self.scenario.mission)
+        for unit in _UNITS if self.worker or mission.forwards_tasks else _UNITS[:1]:
+            shutil.copy(_SYSTEMD / unit, draft)
+        shutil.copy(_PARAMETERS, draft)
+        shutil.copyfile(_SYSTEMD / "install.sh", draft / "install.sh").chmod(0o755)
         (draft / "target").write_text(f"{self.machine} {self.python}\n")
 
         folder = draft / "wheels"
         folder.mkdir()
-        left_out = wheels.GROUND_ONLY - ({"scipy"} if relays else set())
+        left_out = wheels.GROUND_ONLY - mission.packages_aboard
         requires = wheels.requirements(left_out, self.require)
         wheels.download(folder, requires, self.machine, self.python)
         wheels.pack_own(folder, requires)

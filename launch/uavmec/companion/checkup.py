@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 
 from sim_bridge.live.mavlink import Serial, parse_url
-from sim_bridge.scenario import Scenario
+from sim_bridge.missions import find_mission
+from sim_bridge.missions.scenario import Scenario
+from sim_bridge.policies import load_policy
+from uav_agent.autopilot.link import Link
+from uav_agent.autopilot.preflight import Check, check_position_rate
 from uav_agent.errors import InputError, RunError
-from uav_agent.keys import read_trusted
-from uav_agent.link import Link
-from uav_agent.log import MAX_LOG_BYTES
-from uav_agent.preflight import Check, check_position_rate
-from uavmec.checks import check_policy
+from uav_agent.log.mcap_file import MAX_LOG_BYTES
+from uav_agent.net.keys import read_trusted
 
 _TICKS, _TICK_EVERY_S = 200, 0.01
 _TICK_SHARE = 0.25  # of a slot; the agent may also wait 0.4 of one for its devices
@@ -103,6 +104,16 @@ def _rate_checks(link: Link) -> Iterator[Check]:
     yield Check("other streams", enough, found, position.cure.partition(": ")[2])
 
 
+def check_policy(name: str | None, scenario: Scenario, cure: str) -> tuple[Check, Any]:
+    """The check, and the policy if it passed."""
+    try:
+        loaded = load_policy(name, scenario)
+    except InputError as error:
+        return Check("policy", False, str(error), cure), None
+    found = f"{loaded.name} {'passes its self-test' if loaded.sha256 else 'loads'}"
+    return Check("policy", True, found, ""), loaded.policy
+
+
 def policy_checks(name: str | None, scenario: Scenario) -> Iterator[Check]:
     check, policy = check_policy(name, scenario, "copy the bundle again, or export the model again")
     yield check
@@ -119,19 +130,13 @@ def policy_checks(name: str | None, scenario: Scenario) -> Iterator[Check]:
 
 
 def _tick_latencies_ms(policy: Any, scenario: Scenario) -> Iterator[float]:
-    """From when a tick is due until it has decided. A relay plans on another thread."""
-    rng, count = np.random.default_rng(0), scenario.users.count
-    centre_m = scenario.site.size_m / 2
-    uav = np.array([[centre_m, centre_m, 0, 0, 0]], np.float32)
-    users = rng.uniform(0, [2 * centre_m, 2 * centre_m, 5, 0.2], (1, count, 4)).astype(np.float32)
-    serves = scenario.mission == "serve"
-    memory = np.zeros((1, count, policy.memory_size if serves else 0), np.float32)
+    """From when a tick is due until it has decided."""
+    work = find_mission(scenario.mission).tick_work(scenario, policy)
     until_s = time.monotonic() + 10
     for _ in range(_TICKS):
         due_s = time.monotonic() + _TICK_EVERY_S
         time.sleep(_TICK_EVERY_S)
-        if serves:
-            *_, memory = policy(uav, users, memory)
+        work()
         yield (time.monotonic() - due_s) * 1000
         if due_s > until_s:
             return

@@ -2,17 +2,18 @@
 
 import re
 import shutil
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-import tomli_w
+from msgspec.structs import replace
 
+from sim_bridge.missions.scenario import Scenario
 from sim_bridge.policies import model_path
-from sim_bridge.scenario import Scenario, scenario_to_dict
 from sim_bridge.scenario.layers import is_own
+from sim_bridge.scenario.writing import scenario_to_toml
 from uav_agent.errors import InputError
-from uav_agent.sockets import DEVICES_ENDPOINT, FEED_ENDPOINT, TASKS_ENDPOINT
-from uavmec.supervisor import options
+from uav_agent.net.sockets import DEVICES_ENDPOINT, FEED_ENDPOINT, TASKS_ENDPOINT
+from uavmec.processes.supervisor import options
 
 SITE_FILE, UNIT_FILE = "site.toml", "uavmec.env"
 
@@ -32,15 +33,13 @@ AGENT={agent}
 
 def write_site(folder: Path, scenario: Scenario, policy: str, is_model: bool) -> None:
     """The whole scenario in one file, with the model and the user's own code beside it."""
-    tables = _without_nones(scenario_to_dict(scenario))
-    tables["users"].pop("tracks", None)  # only simulated devices follow them
-    for table in tables.values():
-        if isinstance(table, dict) and "kind" in table:
-            table["kind"] = _carry(table["kind"], folder)
     if is_model:
         policy = shutil.copyfile(model_path(policy, scenario), folder / "model.onnx").name
-    tables["default_policy"] = _carry(policy, folder)
-    (folder / SITE_FILE).write_text(tomli_w.dumps(tables), "utf-8")
+    users = replace(scenario.users, tracks=None)  # only simulated devices follow them
+    aboard = replace(scenario, users=users, default_policy=policy)
+    (folder / SITE_FILE).write_text(
+        scenario_to_toml(aboard, partial(_carry, folder=folder)), "utf-8"
+    )
 
 
 def write_unit_settings(
@@ -79,11 +78,3 @@ def _carry(name: str, folder: Path) -> str:
         raise InputError(f"two of the files to deploy are called {copy.name}; rename one")
     copy.write_bytes(code)
     return f"{copy.name}:{attribute}"
-
-
-def _without_nones(table: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: _without_nones(value) if isinstance(value, dict) else value
-        for key, value in table.items()
-        if value is not None
-    }

@@ -1,24 +1,24 @@
 """The wheels that a companion needs, at the versions that are installed here."""
 
-import base64
-import hashlib
-import importlib.util
 import subprocess
 import sys
 import tempfile
-import zipfile
-from collections.abc import Collection, Iterator, Sequence
-from importlib import metadata
+from collections.abc import Collection, Sequence
+from importlib import metadata, resources
 from pathlib import Path
 
+import tomli_w
+from hatchling.builders.wheel import WheelBuilder
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from uav_agent.errors import InputError, RunError
+from uav_agent.errors import InputError, RunError, option
 
 OLDEST_GLIBC = 28  # 2.28: Debian 10, and older than Ubuntu 20.04's
-# Only for a checkout, Gymnasium, plots, the HIL bridge, calibration and the relay's `optimum`.
-GROUND_ONLY = frozenset({"editables", "gymnasium", "matplotlib", "pygeomag", "pyulog", "scipy"})
+# Only for bundles, Gymnasium, plots, notebooks, the HIL bridge, calibration and intervals.
+GROUND_ONLY = frozenset(
+    {"editables", "gymnasium", "hatchling", "matplotlib", "pandas", "pygeomag", "pyulog", "scipy"}
+)
 
 PACKAGES = ["uav_agent", "sim_bridge", "ground_station", "trained_models", "uavmec"]
 
@@ -30,7 +30,7 @@ def requirements(left_out: Collection[str], extra: Sequence[str]) -> list[str]:
     try:
         return kept + [str(Requirement(line)) for line in extra]
     except InvalidRequirement as error:
-        raise InputError(f"--require: {str(error).splitlines()[0]}") from None
+        raise InputError(f"{option('require')}: {str(error).splitlines()[0]}") from None
 
 
 def platform_tags(machine: str) -> list[str]:
@@ -39,27 +39,25 @@ def platform_tags(machine: str) -> list[str]:
     return [*numbered, f"manylinux2014_{machine}"]
 
 
-def pack_own(folder: Path, requires: Sequence[str]) -> Path:
-    """A wheel of the code that is running, from a checkout or not, which needs only `requires`."""
-    version = metadata.version("uav-mec")
-    info = f"uav_mec-{version}.dist-info"
-    fields = ["Metadata-Version: 2.1", "Name: uav-mec", f"Version: {version}"]
-    fields += ["License: Apache-2.0", *(f"Requires-Dist: {line}" for line in requires)]
-    texts = {
-        "METADATA": "\n".join(fields),
-        "WHEEL": "Wheel-Version: 1.0\nGenerator: uavmec\nRoot-Is-Purelib: true\nTag: py3-none-any",
-        "licenses/LICENSE": metadata.distribution("uav-mec").read_text("licenses/LICENSE"),
-        "entry_points.txt": "[console_scripts]\nuavmec = uavmec.cli:main",
+def pack_own(folder: Path, requires: Sequence[str]) -> None:
+    """A wheel of the code that is running, from a checkout or not, which needs only `requires`.
+
+    Hatchling leaves dates out, so the same code gives the same bytes, and is not installed again.
+    """
+    ours = metadata.distribution("uav-mec")
+    project = {
+        "name": ours.name,
+        "version": ours.version,
+        "license": "Apache-2.0",
+        "dependencies": list(requires),
+        "scripts": {script.name: script.value for script in ours.entry_points},
     }
-    files = dict(_own_files()) | {f"{info}/{k}": f"{text}\n".encode() for k, text in texts.items()}
-    record = [f"{name},sha256={_digest(data)},{len(data)}\n" for name, data in files.items()]
-    files[f"{info}/RECORD"] = "".join([*record, f"{info}/RECORD,,\n"]).encode()
-    path = folder / f"uav_mec-{version}-py3-none-any.whl"
-    with zipfile.ZipFile(path, "w") as wheel:
-        for name, data in files.items():
-            # With no dates in it, the same code gives the same bytes, and is not installed again.
-            wheel.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
-    return path
+    wheel = {"force-include": {_folder_of(package): package for package in PACKAGES}}
+    settings = {"project": project, "tool": {"hatch": {"build": {"targets": {"wheel": wheel}}}}}
+    with tempfile.TemporaryDirectory() as root:
+        Path(root, "pyproject.toml").write_text(tomli_w.dumps(settings), "utf-8")
+        Path(root, "LICENSE").write_text(ours.read_text("licenses/LICENSE") or "", "utf-8")
+        list(WheelBuilder(root).build(directory=str(folder)))
 
 
 def download(folder: Path, requires: Sequence[str], machine: str, python: str) -> None:
@@ -82,16 +80,5 @@ def download(folder: Path, requires: Sequence[str], machine: str, python: str) -
         )
 
 
-def _own_files() -> Iterator[tuple[str, bytes]]:
-    for package in PACKAGES:
-        spec = importlib.util.find_spec(package)
-        assert spec and spec.origin
-        folder = Path(spec.origin).parent
-        for path in sorted(folder.rglob("*")):
-            name = path.relative_to(folder.parent).as_posix()
-            if path.is_file() and "/__pycache__/" not in name and "/." not in name:
-                yield name, path.read_bytes()
-
-
-def _digest(data: bytes) -> str:
-    return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
+def _folder_of(package: str) -> str:
+    return str(resources.files(package))

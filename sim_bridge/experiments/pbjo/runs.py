@@ -10,9 +10,10 @@ import numpy as np
 
 from sim_bridge.experiments.jobs import Runner
 from sim_bridge.missions.relay.episodes import simulate
+from sim_bridge.missions.relay.scenario import RelayScenario
 from sim_bridge.physics.arrays import Array
 from sim_bridge.policies import load_policy
-from sim_bridge.scenario import RelayScenario, load_scenario
+from sim_bridge.scenario import load_scenario
 
 READINGS = {
     "A": (1, ()),
@@ -82,7 +83,7 @@ EFFORTS = {
 }
 
 
-class Training(NamedTuple):
+class PbjoJob(NamedTuple):
     point: Point
     seed: int
     steps: int
@@ -102,7 +103,7 @@ class Rules(NamedTuple):
     layouts: int
 
 
-def train_one(spec: Training, folder: Path) -> Trained:
+def train_one(spec: PbjoJob, folder: Path) -> Trained:
     from sim_bridge.learning import export, run  # only workers need torch
 
     scenario, updates = spec.point.scenario(), list[run.Progress]()
@@ -158,15 +159,15 @@ def along(reading: str, axis: str) -> list[Point]:
 def measure(runner: Runner, effort: Effort) -> Results:
     points = list(dict.fromkeys(p for r in READINGS for axis in AXES for p in along(r, axis)))
     table_1 = [
-        Training(Point("A"), seed, effort.table_1_steps, (), runner.device)
+        PbjoJob(Point("A"), seed, effort.table_1_steps, (), runner.device)
         for seed in range(effort.table_1_layouts)
     ]
     grid = [
-        Training(point, seed, effort.steps, effort.tune, runner.device)
+        PbjoJob(point, seed, effort.steps, effort.tune, runner.device)
         for point in points
         for seed in range(effort.trained_layouts)
     ]
-    runner.report("Training PBJO")
+    runner.report("PbjoJob PBJO")
     specs = table_1 + grid
     runs = dict(zip(specs, runner.run(train_one, specs, Trained), strict=True))
     runner.report("Running the baselines, the search and the exhaustive enumeration")

@@ -6,8 +6,8 @@ from sim_bridge.experiments.claims import Claim, all_of, plus_minus, positive
 from sim_bridge.experiments.figures import Figure, Panel, mean_series
 from sim_bridge.experiments.ppo_dc.jobs import scenario
 from sim_bridge.experiments.ppo_dc.study import CACHES_MBIT, METHODS, TOTALS, Study
+from sim_bridge.missions.serve.ppo_dc.objective import Processing
 from sim_bridge.physics.arrays import Array
-from sim_bridge.physics.processing import Processing
 
 _NAME = "figure-11"
 _QUEUES = {

@@ -5,21 +5,22 @@ from pathlib import Path
 
 import msgspec
 
-from sim_bridge.missions.episodes import play, simulate
-from sim_bridge.missions.metrics import estimates
+from sim_bridge.missions.serve.contract import Policy
+from sim_bridge.missions.serve.episodes import play, simulate
+from sim_bridge.missions.serve.metrics import estimates
+from sim_bridge.missions.serve.scenario import ServeScenario
 from sim_bridge.missions.trace import trace
 from sim_bridge.physics.draws import Draws
 from sim_bridge.policies import load_policy
-from sim_bridge.scenario import ServeScenario, load_scenario
-from uav_agent.policy import Policy
+from sim_bridge.scenario import load_scenario
 
 TRIAL_SEED = 2025
 
 Settings = tuple[str, ...]  # each KEY=VALUE
-Samples = dict[str, list[float]]  # METRICS, for each episode
+Samples = dict[str, list[float]]  # each metric's linearised values: one for each episode
 
 
-class Job(msgspec.Struct, frozen=True):
+class TrialJob(msgspec.Struct, frozen=True):
     method: str  # an algorithm if it has steps, or else a baseline
     overrides: Settings
     trials: dict[str, Settings]  # further overrides, by name
@@ -30,7 +31,7 @@ class Job(msgspec.Struct, frozen=True):
     device: str = "cpu"
 
 
-class Track(msgspec.Struct, frozen=True):
+class Trajectory(msgspec.Struct, frozen=True):
     """Episode 0, slot by slot."""
 
     drone_m: list[tuple[float, float]]
@@ -38,9 +39,9 @@ class Track(msgspec.Struct, frozen=True):
     users_m: list[list[tuple[float, float]]]  # at its start and its end
 
 
-class Result(msgspec.Struct, frozen=True):
+class TrialResult(msgspec.Struct, frozen=True):
     trials: dict[str, Samples]
-    track: Track
+    track: Trajectory
     untrained: Samples = {}
     curve: list[tuple[int, float]] = []  # steps, and the cost of an episode
 
@@ -51,7 +52,7 @@ def scenario(*overrides: str) -> ServeScenario:
     return loaded
 
 
-def run(job: Job, folder: Path) -> Result:
+def run(job: TrialJob, folder: Path) -> TrialResult:
     home = scenario(*job.overrides)
     if not job.steps:
         return _try(job, load_policy(job.method, home).policy)
@@ -84,7 +85,7 @@ def run(job: Job, folder: Path) -> Result:
     )
 
 
-def _try(job: Job, policy: Policy) -> Result:
+def _try(job: TrialJob, policy: Policy) -> TrialResult:
     trials = {
         name: _samples(scenario(*job.overrides, *overrides), policy, job.episodes)
         for name, overrides in job.trials.items()
@@ -95,9 +96,9 @@ def _try(job: Job, policy: Policy) -> Result:
     position_m = [state.drone.position_m[0].tolist() for state in states]
     velocity_m_s = [state.drone.velocity_m_s[0].tolist() for state in states]
     users_m = [state.users_m[0].tolist() for state in (states[0], states[-1])]
-    return Result(trials, Track(position_m, velocity_m_s, users_m))
+    return TrialResult(trials, Trajectory(position_m, velocity_m_s, users_m))
 
 
 def _samples(where: ServeScenario, policy: Policy, episodes: int) -> Samples:
     total = simulate(where, policy, TRIAL_SEED, range(episodes))
-    return {name: figure.samples.tolist() for name, figure in estimates(where, total).items()}
+    return {name: figure.linearised.tolist() for name, figure in estimates(where, total).items()}

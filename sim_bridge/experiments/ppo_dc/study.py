@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from sim_bridge.experiments.claims import Budget
 from sim_bridge.experiments.jobs import Runner
-from sim_bridge.experiments.ppo_dc.jobs import Job, Result, Settings, run
+from sim_bridge.experiments.ppo_dc.jobs import Settings, TrialJob, TrialResult, run
 
 LEARNING_RATES = (1e-3, 1e-4, 1e-5)
 USER_COUNTS = (4, 6, 8, 10)
@@ -25,7 +25,7 @@ _PRESET_CACHE_MBIT = 5
 _CAP = "duration_s=1500"  # serving nobody would still end in time
 
 
-class Plan(NamedTuple):
+class StudyBudget(NamedTuple):
     seeds: int
     episodes: int
     ppo_steps: int
@@ -36,10 +36,10 @@ class Plan(NamedTuple):
     converged: bool = False  # if so, each cache size also has training of its own
 
 
-PLANS: dict[Budget, Plan] = {
-    "smoke": Plan(1, 2, 32, 200, ("episodes=4", "rollout_slots=4"), 0.2, ("duration_s=1",)),
-    "default": Plan(1, 8, 480_000, 480_000),
-    "full": Plan(
+PLANS: dict[Budget, StudyBudget] = {
+    "smoke": StudyBudget(1, 2, 32, 200, ("episodes=4", "rollout_slots=4"), 0.2, ("duration_s=1",)),
+    "default": StudyBudget(1, 8, 480_000, 480_000),
+    "full": StudyBudget(
         *(5, 64, 20_000_000, 10_000_000),
         tune=("episodes=8", "rollout_slots=500", "epochs=4", "minibatch=250", "grid_cells=84"),
         converged=True,
@@ -47,14 +47,18 @@ PLANS: dict[Budget, Plan] = {
 }
 
 
-def named_jobs(plan: Plan, device: str) -> dict[str, list[Job]]:
+def named_jobs(plan: StudyBudget, device: str) -> dict[str, list[TrialJob]]:
     """By name, a job for each seed. Longest first."""
 
-    def jobs(method: str, trials: dict[str, Settings], *changes: str, rate: str = "") -> list[Job]:
+    def jobs(
+        method: str, trials: dict[str, Settings], *changes: str, rate: str = ""
+    ) -> list[TrialJob]:
         steps = {"ppo-dc": plan.ppo_steps, "ddpg": plan.ddpg_steps}.get(method, 0)
         tune = (*plan.tune, *filter(None, [rate])) if method == "ppo-dc" else ()
         common = method, plan.overrides + changes, {"plain": (), **trials}, plan.episodes
-        return [Job(*common, steps, tune, seed * bool(steps), device) for seed in range(plan.seeds)]
+        return [
+            TrialJob(*common, steps, tune, seed * bool(steps), device) for seed in range(plan.seeds)
+        ]
 
     def each_user(share: float = 1.0) -> Settings:
         return _CAP, f"objective.stop_user_mbit={share * plan.user_mbit}"
@@ -93,7 +97,9 @@ class Study:
     def __init__(self, runner: Runner, budget: Budget) -> None:
         self.budget, self.plan = budget, PLANS[budget]
         named = named_jobs(self.plan, runner.device)
-        results = iter(runner.run(run, [job for jobs in named.values() for job in jobs], Result))
+        results = iter(
+            runner.run(run, [job for jobs in named.values() for job in jobs], TrialResult)
+        )
         self.results = {name: [next(results) for _ in jobs] for name, jobs in named.items()}
 
     def samples(self, name: str, trial: str, metric: str) -> NDArray[np.float64]:

@@ -4,9 +4,9 @@ import numpy as np
 
 from sim_bridge.experiments.claims import Claim, Verdict
 from sim_bridge.experiments.figures import Figure, Panel, Series
-from sim_bridge.experiments.ppo_dc.jobs import Track, scenario
+from sim_bridge.experiments.ppo_dc.jobs import Trajectory, scenario
 from sim_bridge.experiments.ppo_dc.study import USER_COUNTS, Study
-from sim_bridge.physics.ppo_dc import DelayedIntegrator
+from sim_bridge.missions.serve.ppo_dc.physics import DelayedIntegrator
 
 _COMPARED = {"PPO-DC": "ppo-dc", "without dynamics": "ideal"}
 _ZOOM_S = 30, 50
@@ -29,7 +29,7 @@ def figures(study: Study) -> list[Figure]:
     ]
 
 
-def _map(label: str, track: Track, title: str) -> Panel:
+def _map(label: str, track: Trajectory, title: str) -> Panel:
     series = [Series(label, *np.transpose(track.drone_m).tolist())]
     for when, users_m in zip(("start", "end"), track.users_m, strict=True):
         east_m, north_m = np.transpose(users_m).tolist()
@@ -37,7 +37,7 @@ def _map(label: str, track: Track, title: str) -> Panel:
     return Panel("east (m)", "north (m)", series, title, "map")
 
 
-def _velocities(tracks: dict[str, Track], axis: int) -> list[Panel]:
+def _velocities(tracks: dict[str, Trajectory], axis: int) -> list[Panel]:
     slot_s, whole, zoomed = scenario().slot_s, [], []
     for label, track in tracks.items():
         velocity_m_s = np.array(track.velocity_m_s)[:, axis]

@@ -14,7 +14,7 @@ _CLIMB_LAG_S = 0.3
 _MIDDLING_CHANCE = np.full(1, 0.5)
 
 
-class Body:
+class PointMass:
     """Takes the simulator's own steps, and fills in the ticks between them.
 
     The fitted airframe already holds PX4's delay from a setpoint's sending to its effect. So a

@@ -16,14 +16,14 @@ _ARRIVED_M = 0.8  # NAV_MC_ALT_RAD
 _DRIFT_M_S = 0.06  # on PX4, a vertical velocity of 0 climbed 15 m in four minutes
 
 
-class Setpoint(NamedTuple):
+class OffboardSetpoint(NamedTuple):
     """NaN marks what is not controlled."""
 
     position_m: Vector
     velocity_m_s: Vector
 
 
-def follow(setpoint: Setpoint, position_m: Vector, parameters: Parameters) -> Vector:
+def follow(setpoint: OffboardSetpoint, position_m: Vector, parameters: Parameters) -> Vector:
     """Offboard. No number is too large, and an axis without one just stops the drone."""
     if not all(any(map(math.isfinite, axis)) for axis in zip(*setpoint, strict=True)):
         return STILL

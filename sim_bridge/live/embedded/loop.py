@@ -7,8 +7,8 @@ import time
 from collections.abc import Mapping, Sequence
 
 from sim_bridge.live.embedded.commander import Mode
-from sim_bridge.live.embedded.protocol import Channel
-from sim_bridge.live.embedded.vehicle import Vehicle
+from sim_bridge.live.embedded.protocol import MavlinkChannel
+from sim_bridge.live.embedded.vehicle import EmbeddedVehicle
 from sim_bridge.live.mavlink import MavLink, Serial
 
 _MESSAGES_A_DATAGRAM = 16  # under one Ethernet frame
@@ -16,7 +16,7 @@ _CATCH_UP_S = 0.03  # time lost beyond this stays lost, as on PX4, and causes no
 _PATIENCE_S = 1.0  # an agent that is silent for longer is not lagging but gone
 
 
-def waits(vehicle: Vehicle, slot_s: float) -> bool:
+def waits(vehicle: EmbeddedVehicle, slot_s: float) -> bool:
     """Whether the clock must keep to real time, because another process may need the time."""
     commander = vehicle.commander
     slot_start_s = (vehicle.time_s + 1e-6) // slot_s * slot_s - 1e-6
@@ -25,9 +25,13 @@ def waits(vehicle: Vehicle, slot_s: float) -> bool:
 
 
 def run(
-    vehicle: Vehicle, links: Sequence[MavLink], speed: float, slot_s: float, stop: threading.Event
+    vehicle: EmbeddedVehicle,
+    links: Sequence[MavLink],
+    speed: float,
+    slot_s: float,
+    stop: threading.Event,
 ) -> None:
-    channels = {link: Channel(vehicle, _budget_bytes_s(link)) for link in links}
+    channels = {link: MavlinkChannel(vehicle, _budget_bytes_s(link)) for link in links}
     tick_s = vehicle.body.tick_s
     ticked_s = time.monotonic()  # when the last tick was due
     while not stop.is_set():
@@ -48,7 +52,7 @@ def run(
         _send(channels)
 
 
-def _send(channels: Mapping[MavLink, Channel]) -> None:
+def _send(channels: Mapping[MavLink, MavlinkChannel]) -> None:
     for link, channel in channels.items():
         packets = []
         for message in channel.drain():

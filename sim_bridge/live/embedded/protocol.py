@@ -4,9 +4,9 @@ import math
 
 from sim_bridge.live.embedded.commander import Mode
 from sim_bridge.live.embedded.fence import Transfer
-from sim_bridge.live.embedded.guidance import Setpoint
+from sim_bridge.live.embedded.guidance import OffboardSetpoint
 from sim_bridge.live.embedded.telemetry import STREAMS, ned
-from sim_bridge.live.embedded.vehicle import Vehicle
+from sim_bridge.live.embedded.vehicle import EmbeddedVehicle
 from sim_bridge.live.mavlink import Message, dialect, pack_parameter, unpack_parameter
 from uav_agent.site import Vector
 
@@ -19,10 +19,10 @@ _STATUS_PERIOD_S = 0.5
 _ACCEPTED, _REJECTED = dialect.MAV_RESULT_ACCEPTED, dialect.MAV_RESULT_TEMPORARILY_REJECTED
 
 
-class Channel:
+class MavlinkChannel:
     """`budget_bytes_s` is what the link can carry; beyond it every stream is silently slowed."""
 
-    def __init__(self, vehicle: Vehicle, budget_bytes_s: float = math.inf) -> None:
+    def __init__(self, vehicle: EmbeddedVehicle, budget_bytes_s: float = math.inf) -> None:
         self._vehicle = vehicle
         self._budget_bytes_s = budget_bytes_s
         self._transfer = Transfer(vehicle.fence)
@@ -81,7 +81,7 @@ class Channel:
         elif message.coordinate_frame != dialect.MAV_FRAME_LOCAL_NED:
             return
         if not all(map(math.isnan, values)):
-            setpoint = Setpoint(ned(Vector(*values[:3])), ned(Vector(*values[3:])))
+            setpoint = OffboardSetpoint(ned(Vector(*values[:3])), ned(Vector(*values[3:])))
             self._vehicle.take_setpoint(setpoint)
 
     def _acknowledge(self, command: Message) -> None:

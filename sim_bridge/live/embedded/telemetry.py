@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from sim_bridge.live.embedded.commander import MANUAL, Mode
-from sim_bridge.live.embedded.vehicle import Vehicle
+from sim_bridge.live.embedded.vehicle import EmbeddedVehicle
 from sim_bridge.live.mavlink import Message, dialect
 from uav_agent.site import Vector
 
@@ -30,7 +30,7 @@ _STANDARD_MODES = {
 _NO_CURRENT_SENSOR = -100  # -1 A, as PX4's simulated battery says
 
 
-def _heartbeat(vehicle: Vehicle) -> Message:
+def _heartbeat(vehicle: EmbeddedVehicle) -> Message:
     commander = vehicle.commander
     flags = 81 if commander.mode in MANUAL else 17 if commander.mode is Mode.OFFBOARD else 29
     flags |= dialect.MAV_MODE_FLAG_SAFETY_ARMED * commander.armed
@@ -42,27 +42,27 @@ def _heartbeat(vehicle: Vehicle) -> Message:
     return dialect.MAVLink_heartbeat_message(*kind, flags, commander.mode.custom_mode, state, 3)
 
 
-def _current_mode(vehicle: Vehicle) -> Message:
+def _current_mode(vehicle: EmbeddedVehicle) -> Message:
     mode, intended = vehicle.commander.mode, vehicle.commander.intended
     return dialect.MAVLink_current_mode_message(
         _STANDARD_MODES.get(mode, 0), mode.custom_mode, intended.custom_mode
     )
 
 
-def _sys_status(vehicle: Vehicle) -> Message:
+def _sys_status(vehicle: EmbeddedVehicle) -> Message:
     health = _SENSORS & ~(_GPS * (not vehicle.has_gps)) | _MAY_ARM * vehicle.commander.can_arm
     battery = _millivolts(vehicle), _NO_CURRENT_SENSOR, _percent(vehicle)
     return dialect.MAVLink_sys_status_message(_SENSORS, _SENSORS, health, 0, *battery, *[0] * 6)
 
 
-def _battery_status(vehicle: Vehicle) -> Message:
+def _battery_status(vehicle: EmbeddedVehicle) -> Message:
     cells = [_millivolts(vehicle), *[65535] * 9]
     return dialect.MAVLink_battery_status_message(
         0, 1, 1, 32767, cells, _NO_CURRENT_SENSOR, 0, -1, _percent(vehicle)
     )
 
 
-def _extended_sys_state(vehicle: Vehicle) -> Message:
+def _extended_sys_state(vehicle: EmbeddedVehicle) -> Message:
     state = dialect.MAV_LANDED_STATE_IN_AIR
     if vehicle.landed:
         state = dialect.MAV_LANDED_STATE_ON_GROUND
@@ -73,19 +73,19 @@ def _extended_sys_state(vehicle: Vehicle) -> Message:
     return dialect.MAVLink_extended_sys_state_message(0, state)
 
 
-def _estimator_status(vehicle: Vehicle) -> Message:
+def _estimator_status(vehicle: EmbeddedVehicle) -> Message:
     flags = _ESTIMATE_VALID if vehicle.commander.facts.position_valid else _ESTIMATE_LOST
     return dialect.MAVLink_estimator_status_message(_us(vehicle), flags, *[0.0] * 6, 0.3, 0.3)
 
 
-def _local_position(vehicle: Vehicle) -> Message:
+def _local_position(vehicle: EmbeddedVehicle) -> Message:
     body = vehicle.body
     return dialect.MAVLink_local_position_ned_message(
         _ms(vehicle), *ned(vehicle.local(body.position_m)), *ned(body.velocity_m_s)
     )
 
 
-def _global_position(vehicle: Vehicle) -> Message:
+def _global_position(vehicle: EmbeddedVehicle) -> Message:
     position_m = vehicle.body.position_m
     velocity_cm_s = (round(min(max(v, -327), 327) * 100) for v in ned(vehicle.body.velocity_m_s))
     return dialect.MAVLink_global_position_int_message(
@@ -93,7 +93,7 @@ def _global_position(vehicle: Vehicle) -> Message:
     )
 
 
-def _gps(vehicle: Vehicle) -> Message:
+def _gps(vehicle: EmbeddedVehicle) -> Message:
     satellites = min(max(int(vehicle.parameters["SIM_GPS_USED"]), 0), 255)
     place = _earth(vehicle, vehicle.body.position_m)
     return dialect.MAVLink_gps_raw_int_message(
@@ -101,19 +101,19 @@ def _gps(vehicle: Vehicle) -> Message:
     )
 
 
-def _home(vehicle: Vehicle) -> Message:
+def _home(vehicle: EmbeddedVehicle) -> Message:
     home_m = vehicle.home_m
     return dialect.MAVLink_home_position_message(
         *_earth(vehicle, home_m), *ned(vehicle.local_home_m), [1, 0, 0, 0], 0, 0, 0, _us(vehicle)
     )
 
 
-def _origin(vehicle: Vehicle) -> Message:
+def _origin(vehicle: EmbeddedVehicle) -> Message:
     place = _earth(vehicle, vehicle.origin_m)
     return dialect.MAVLink_gps_global_origin_message(*place, _us(vehicle))
 
 
-def _version(_: Vehicle) -> Message:
+def _version(_: EmbeddedVehicle) -> Message:
     version, name, nothing = 0x01100000, list(b"stand-in"), [0] * 8  # it imitates v1.16.0
     return dialect.MAVLink_autopilot_version_message(
         _CAPABILITIES, version, version, 0, 0, name, nothing, nothing, 0, 0, 1
@@ -121,7 +121,7 @@ def _version(_: Vehicle) -> Message:
 
 
 class Stream(NamedTuple):
-    build: Callable[[Vehicle], Message]
+    build: Callable[[EmbeddedVehicle], Message]
     rate_hz: float  # of PX4's onboard profile
 
 
@@ -147,7 +147,7 @@ def ned(vector: Vector) -> Vector:
     return Vector(vector.y, vector.x, -vector.z)
 
 
-def _earth(vehicle: Vehicle, point_m: Vector) -> tuple[int, int, int]:
+def _earth(vehicle: EmbeddedVehicle, point_m: Vector) -> tuple[int, int, int]:
     latitude_deg, longitude_deg = vehicle.frame.to_earth(point_m.x, point_m.y)
     amsl_m = vehicle.frame.ground_amsl_m + point_m.z
     return _int32(latitude_deg * 1e7), _int32(longitude_deg * 1e7), _int32(amsl_m * 1e3)
@@ -157,17 +157,17 @@ def _int32(value: float) -> int:
     return round(min(max(value, -(2**31)), 2**31 - 1))
 
 
-def _percent(vehicle: Vehicle) -> int:
+def _percent(vehicle: EmbeddedVehicle) -> int:
     return math.ceil(vehicle.battery_fraction * 100)
 
 
-def _millivolts(vehicle: Vehicle) -> int:
+def _millivolts(vehicle: EmbeddedVehicle) -> int:
     return round(4 * (3600 + 450 * vehicle.battery_fraction))
 
 
-def _ms(vehicle: Vehicle) -> int:
+def _ms(vehicle: EmbeddedVehicle) -> int:
     return _us(vehicle) // 1000 % 2**32
 
 
-def _us(vehicle: Vehicle) -> int:
+def _us(vehicle: EmbeddedVehicle) -> int:
     return round(vehicle.time_s * 1e6)

@@ -2,14 +2,14 @@
 
 import math
 
-from sim_bridge.live.embedded.body import Body
+from sim_bridge.live.embedded.body import PointMass
 from sim_bridge.live.embedded.commander import Commander, Facts, Mode
 from sim_bridge.live.embedded.fence import Fence
-from sim_bridge.live.embedded.guidance import NOWHERE, STILL, Navigator, Setpoint, follow
+from sim_bridge.live.embedded.guidance import NOWHERE, STILL, Navigator, OffboardSetpoint, follow
 from sim_bridge.live.embedded.parameters import defaults
 from sim_bridge.live.px4 import home_at
+from sim_bridge.missions.scenario import Scenario
 from sim_bridge.physics.airframe import Airframe, VelocityLoop
-from sim_bridge.scenario import Scenario
 from uav_agent.site import Anchor, Vector
 
 _GPS_SETTLING_S = 0.5
@@ -20,11 +20,11 @@ _FALL_M_S = 20.0
 _DEAD_ZONE = 0.1
 
 
-class Vehicle:
+class EmbeddedVehicle:
     """Vectors are east, north and up from where it started, which is `frame`'s corner."""
 
     def __init__(self, scenario: Scenario, speed: float = 1.0) -> None:
-        self.body = Body(_real_airframe(scenario.airframe), scenario.slot_s)
+        self.body = PointMass(_real_airframe(scenario.airframe), scenario.slot_s)
         self.frame = Anchor(*home_at(scenario.site))
         self.parameters = defaults(speed)
         self.commander = Commander(self.parameters)
@@ -34,7 +34,7 @@ class Vehicle:
         self.battery_fraction = 1.0
         self.landed = True
         self.setpoint_s = self.ground_station_s = -math.inf  # when each was last heard
-        self._setpoint = Setpoint(NOWHERE, NOWHERE)  # relative to the origin
+        self._setpoint = OffboardSetpoint(NOWHERE, NOWHERE)  # relative to the origin
         self._sticks, self._sticks_s = STILL, -math.inf
         self._gps_s, self._no_gps_s = -math.inf, 0.0
         self._armed_s = self._airborne_s = self._steered_s = 0.0
@@ -68,7 +68,7 @@ class Vehicle:
         self._decide()
         return accepted
 
-    def take_setpoint(self, setpoint: Setpoint) -> None:
+    def take_setpoint(self, setpoint: OffboardSetpoint) -> None:
         self._setpoint, self.setpoint_s = setpoint, self.time_s
         self._decide()
         self._steer()

@@ -9,10 +9,10 @@ from collections.abc import Callable
 
 import zmq
 
-from sim_bridge.live.fleet.crowds import Crowd
 from sim_bridge.live.fleet.watch import Watch
 from sim_bridge.live.mavlink import MavLink
-from uav_agent import sockets, wire
+from sim_bridge.missions.devices import SimulatedDevices
+from uav_agent.net import sockets, wire
 from uav_agent.records import FleetState, Record
 
 _IDLE_REPORT_S = 0.25  # on the monotonic clock, while no slot ends
@@ -22,14 +22,14 @@ _GRANT_GRACE_S = 0.1  # likewise: a fast simulator's clock can overtake a grant 
 class Fleet:
     def __init__(
         self,
-        crowd: Crowd,
+        devices: SimulatedDevices,
         seed: int,
         link: MavLink,
         socket: sockets.Socket,
         publish: Callable[[Record], None],
     ) -> None:
         self.slots = 0  # played so far
-        self._crowd, self._seed, self._publish = crowd, seed, publish
+        self._devices, self._seed, self._publish = devices, seed, publish
         self._link, self._socket, self._watch = link, socket, Watch(link)
         self._session, self._sequence = secrets.token_hex(8), itertools.count()
         self._last: wire.Grant | None = None
@@ -76,13 +76,13 @@ class Fleet:
             self._take_grants()
             return True
         start, end = (watch.motion(t, last.anchor) for t in (start_s, start_s + last.slot_s))
-        self._crowd.play(self._served.pop(self.slots, None), start, end)
+        self._devices.play(self._served.pop(self.slots, None), start, end)
         self.slots += 1
         return True
 
     def _report(self) -> None:
         self._reported_s, sequence = time.monotonic(), next(self._sequence)
-        for kind, fields in self._crowd.drafts(self.slots):
+        for kind, fields in self._devices.drafts(self.slots):
             report = kind(session=self._session, sequence=sequence, simulated=True, **fields)
             sockets.send(self._socket, wire.encode(report))
 
@@ -91,13 +91,13 @@ class Fleet:
         if last is None or not unaccounted or not (final or unaccounted * last.slot_s > 0.999):
             return
         self._accounted = self.slots
-        backlog_mbit, figures = self._crowd.account()
+        backlog_mbit, figures = self._devices.account()
         self._publish(
             FleetState(
                 time_s=last.time_s + (self.slots - last.slot) * last.slot_s,
                 seed=self._seed,
                 slots=self.slots,
-                names=self._crowd.names,
+                names=self._devices.names,
                 backlog_mbit=backlog_mbit,
                 metrics=figures,
             )

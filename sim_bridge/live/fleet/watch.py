@@ -4,10 +4,10 @@ import bisect
 from collections import deque
 from operator import attrgetter
 
-from sim_bridge.live.fleet.crowds import Motion
 from sim_bridge.live.mavlink import MavLink
+from sim_bridge.missions.devices import Motion
+from uav_agent.autopilot.telemetry import Fix, Telemetry
 from uav_agent.site import Anchor
-from uav_agent.telemetry import Fix, Telemetry
 
 _FIXES_KEPT = 1000
 

@@ -7,7 +7,7 @@ from sim_bridge.live.hil.sensors import STEP_S, Sensors
 from sim_bridge.live.mavlink import Message, dialect
 from sim_bridge.live.px4 import Home
 from sim_bridge.physics import quadrotor
-from sim_bridge.physics.quadrotor import Body, Quadrotor, Triple
+from sim_bridge.physics.quadrotor import Quadrotor, RigidBody, Triple
 
 _STOPPED = (0.0, 0.0, 0.0, 0.0)
 _DRAIN_EVERY = 25  # steps: 10 Hz
@@ -16,7 +16,7 @@ _DRAIN_EVERY = 25  # steps: 10 Hz
 class Aircraft:
     def __init__(self, quad: Quadrotor, home: Home, seed: int, gps_delay_s: float = 0.0) -> None:
         self.quad = quad
-        self.body = Body()
+        self.body = RigidBody()
         self.steps = 0
         self.answers = 0  # actuator messages taken
         self._noise = random.Random(seed)

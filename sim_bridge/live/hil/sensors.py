@@ -8,7 +8,7 @@ from pygeomag import GeoMag
 
 from sim_bridge.live.mavlink import Message, dialect
 from sim_bridge.live.px4 import Home
-from sim_bridge.physics.quadrotor import GRAVITY_M_S2, Body, Triple, to_body
+from sim_bridge.physics.quadrotor import GRAVITY_M_S2, RigidBody, Triple, to_body
 from uav_agent.site import Anchor
 
 STEP_US = 4000
@@ -36,16 +36,16 @@ class Sensors:
         self._accelerometer_bias = self._noisy((0, 0, 0), _ACCELEROMETER_BIAS_M_S2)
         self._gyro_bias = self._noisy((0, 0, 0), _GYRO_BIAS_RAD_S)
         self._gps_error_m = self._noisy((0, 0, 0), _GPS_M)
-        self._past = collections.deque[Body](maxlen=1 + round(gps_delay_s / STEP_S))
+        self._past = collections.deque[RigidBody](maxlen=1 + round(gps_delay_s / STEP_S))
 
-    def read(self, body: Body, steps: int) -> list[Message]:
+    def read(self, body: RigidBody, steps: int) -> list[Message]:
         """The messages due at this step. Call it once for each step."""
         self._past.append(body)
         # HIL_SENSOR goes last, because in lockstep it is what moves PX4's clock.
         gps = [self._gps(self._past[0], steps)] if steps % _GPS_EVERY == 0 else []
         return [*gps, self._inertial(body, steps)]
 
-    def _inertial(self, body: Body, steps: int) -> Message:
+    def _inertial(self, body: RigidBody, steps: int) -> Message:
         felt = self._noisy(body.felt_m_s2, _ACCELEROMETER_M_S2)
         rates = self._noisy(body.rates_rad_s, _GYRO_RAD_S)
         imu = (
@@ -67,7 +67,7 @@ class Sensors:
             fields_updated=_IMU | _MAGNETOMETER | _BAROMETER,
         )
 
-    def _gps(self, body: Body, steps: int) -> Message:
+    def _gps(self, body: RigidBody, steps: int) -> Message:
         keep = math.exp(-_GPS_EVERY * STEP_S / _GPS_WANDER_S)
         x, y, z = (keep * error for error in self._gps_error_m)
         self._gps_error_m = self._noisy((x, y, z), _GPS_M * math.sqrt(1 - keep**2))

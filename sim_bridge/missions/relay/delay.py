@@ -6,9 +6,9 @@ Leading axes broadcast, so one call can weigh many sites, positions or matchings
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sim_bridge.missions.relay.scenario import RelayScenario
 from sim_bridge.physics.arrays import Array
 from sim_bridge.physics.channel import Channel
-from sim_bridge.scenario.relay import RelayScenario
 
 _SLOWEST_MBIT_S = 1e-9  # a link with no signal at all still gives a finite delay
 

@@ -6,12 +6,12 @@ from itertools import islice
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sim_bridge.missions.metrics import Estimate
+from sim_bridge.estimates import Estimate
+from sim_bridge.missions.relay.contract import RelayPolicy
 from sim_bridge.missions.relay.delay import delays
 from sim_bridge.missions.relay.layouts import Layouts, layouts, users_move, users_over_time
+from sim_bridge.missions.relay.scenario import RelayScenario
 from sim_bridge.physics.arrays import Array
-from sim_bridge.scenario.relay import RelayScenario
-from uav_agent.policy import RelayPolicy
 from uav_agent.records import Prediction
 
 _PREDICTED_PLANS = 30  # at most, spread over a flight in which users move
@@ -41,7 +41,7 @@ def estimates(scenario: RelayScenario, delays_s: Sequence[ArrayLike]) -> dict[st
 
 
 def _over_cycles(delays_s: Sequence[ArrayLike]) -> dict[str, Estimate]:
-    """METRICS, from the users' delays in each cycle. `delay_s` is eq. 13."""
+    """metrics, from the users' delays in each cycle. `delay_s` is eq. 13."""
     cycles = [np.asarray(cycle, np.float64) for cycle in delays_s]
     return {
         "delay_s": Estimate(np.array([cycle.mean() for cycle in cycles])),

@@ -7,9 +7,9 @@ from scipy.ndimage import minimum_filter
 from scipy.optimize import minimize
 
 from sim_bridge.missions.relay.delay import seconds_per_mbit
+from sim_bridge.missions.relay.scenario import RelayScenario
 from sim_bridge.missions.relay.search import Placement, enclose
 from sim_bridge.physics.arrays import Array
-from sim_bridge.scenario.relay import RelayScenario
 from uav_agent.errors import InputError
 
 MAX_MATCHINGS = 200_000

@@ -4,8 +4,8 @@ import numpy as np
 
 from sim_bridge.missions.relay.delay import delays
 from sim_bridge.missions.relay.layouts import Layouts
+from sim_bridge.missions.relay.scenario import RelayScenario
 from sim_bridge.physics.arrays import Array
-from sim_bridge.scenario.relay import RelayScenario
 
 EPISODE_STEPS = 200  # Table 1
 # Assumed: the largest change in one step, as a share of each number's range.

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sim_bridge.missions.relay.scenario import RelayScenario
 from sim_bridge.missions.trace import user_positions
 from sim_bridge.physics.draws import Draws
-from sim_bridge.scenario.relay import RelayScenario
-from uav_agent.policy import Floats
+from uav_agent.policy.contract import Floats
 
 
 class Layouts(NamedTuple):

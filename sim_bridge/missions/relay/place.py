@@ -3,11 +3,11 @@
 import msgspec
 import numpy as np
 
-from sim_bridge.baselines.relaying import Greedy, Nearest, Random, RoundRobin
+from sim_bridge.missions.relay.baselines import Greedy, Nearest, Random, RoundRobin
 from sim_bridge.missions.relay.delay import delays
+from sim_bridge.missions.relay.scenario import RelayScenario
 from sim_bridge.missions.relay.search import search
 from sim_bridge.missions.relay.site_file import SiteFile
-from sim_bridge.scenario.relay import RelayScenario
 
 _RULES = {"round-robin": RoundRobin, "nearest": Nearest, "greedy": Greedy, "random": Random}
 

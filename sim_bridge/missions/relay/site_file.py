@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sim_bridge import coordinates
-from sim_bridge.cells import keyword
+from sim_bridge.inputs import coordinates
+from sim_bridge.missions.relay.scenario import CAPACITY_RANGE_MBIT_S, MAX_SERVERS, TASK_RANGE_MBIT
 from sim_bridge.physics.arrays import Array
-from sim_bridge.scenario.relay import CAPACITY_RANGE_MBIT_S, MAX_SERVERS, TASK_RANGE_MBIT
-from sim_bridge.tables import Table, read_table
+from sim_bridge.tables import read_table
+from sim_bridge.tables.cells import keyword
+from sim_bridge.tables.reader import Table
 from uav_agent.errors import InputError
+from uav_agent.net.wire import MAX_DEVICES
 from uav_agent.site import Anchor
-from uav_agent.wire import MAX_DEVICES
 
 MAX_SPAN_M = 50_000
 _COLUMNS = {"name": [], "kind": ["type"], "task_mbit": [], "capacity_mbit_s": ["capacity_mbps"]}

@@ -1,11 +1,9 @@
-import json
-
 import pytest
 
 from sim_bridge.experiments.claims import Claim, Findings, Verdict, all_of, positive, publish
 from sim_bridge.experiments.figures import Figure, Panel, Series, interval
 from sim_bridge.experiments.pbjo.runs import AXES
-from uavmec.commands.reproduce import reproduce
+from uavmec import reproduce
 
 
 def test_the_interval_is_students():
@@ -37,9 +35,8 @@ def test_text_stays_text_on_the_page_and_in_the_figure(tmp_path):
     assert "'=1+1" in (tmp_path / "f.csv").read_text("utf-8-sig")
 
 
-def test_the_pbjo_experiments_run_to_the_end(tmp_path, capsys):
-    reproduce("pbjo", tmp_path, "smoke", workers=0, as_json=True)
-    result = json.loads(capsys.readouterr().out)
+def test_the_pbjo_experiments_run_to_the_end(tmp_path):
+    result = reproduce("pbjo", tmp_path, budget="smoke", workers=0).to_dict()
     figures = [f"figure-{number}" for number in range(2, 7)]
     assert result["figures"] == figures == sorted({claim["figure"] for claim in result["claims"]})
     verdicts = {claim["paper"]: claim["verdict"] for claim in result["claims"]}

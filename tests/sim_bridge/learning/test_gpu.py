@@ -3,9 +3,9 @@
 import pytest
 import torch
 
+from sim_bridge.learning.algorithms.gradient.trainer import GradientSettings, GradientTrainer
 from sim_bridge.learning.checkpoint import load_checkpoint
 from sim_bridge.learning.export import export_run
-from sim_bridge.learning.gradient import GradientSettings, GradientTrainer
 from sim_bridge.learning.run import train
 from sim_bridge.scenario import load_scenario
 

@@ -5,10 +5,11 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from sim_bridge.evaluation import evaluate
+from sim_bridge.learning.algorithms.gradient import trainer
 from sim_bridge.learning.checkpoint import load_checkpoint
 from sim_bridge.learning.export import TorchPolicy, export_run, trained_policy
+from sim_bridge.learning.networks.set_network import SetNetwork
 from sim_bridge.learning.run import train
-from sim_bridge.learning.set_network import SetNetwork
 from sim_bridge.policies import load_policy
 from sim_bridge.scenario import load_scenario
 from uav_agent.errors import InputError
@@ -42,9 +43,11 @@ def test_windows_grow_until_they_fill_an_episode(tmp_path):
 
 
 @pytest.mark.parametrize("delay_slots", [1, 3])
-def test_the_gradient_stays_bounded_with_late_and_lost_reports(tmp_path, delay_slots):
+def test_the_gradient_stays_bounded_with_late_and_lost_reports(tmp_path, monkeypatch, delay_slots):
+    monkeypatch.setattr(trainer, "_FIRST_WINDOW_SLOTS", 200)  # it takes so long to explode
     faults = [f"reports.delay_slots={delay_slots}", "reports.loss_fraction=0.1", "users.count=4"]
     done = train(load_scenario("field", faults), tmp_path, steps=1, tune=["batch_users=64"])
+    assert done.steps == 200 * 16
     assert done.figures["gradient_norm"] < 1e4
 
 
@@ -68,7 +71,7 @@ def test_a_run_is_neither_overwritten_nor_resumed_as_another(tmp_path):
         train(SHORT, tmp_path, resume=True)
     first = train(SHORT, tmp_path, steps=1, tune=TINY)
     for scenario, options, message in [
-        (SHORT, {}, "--resume.*--force"),
+        (SHORT, {}, "resume=True.*force=True"),
         (load_scenario("field"), {"resume": True}, "duration_s = 2"),
         (SHORT, {"resume": True, "seed": 4}, "seed = 0, not 4"),
         (SHORT, {"resume": True, "tune": ["width=9"]}, "width = 8, not 9"),
@@ -142,7 +145,7 @@ def test_an_export_matches_torch_keeps_an_own_channel_and_holds_no_path(tmp_path
     assert (model.info.seed, model.info.command) == (3, "uavmec train mine.toml")
     inputs = np.zeros((1, 5), "f"), np.full((1, 3, 4), (70, 0, 1, 0), "f"), np.ones((1, 3, 2), "f")
     assert model(*inputs)[1] == pytest.approx(TorchPolicy(reference)(*inputs)[1], abs=1e-4)
-    link_mbit = reference.module.think(*map(torch.from_numpy, inputs)).link_mbit
+    link_mbit = reference.module.act(*map(torch.from_numpy, inputs)).link_mbit
     assert link_mbit.numpy() == pytest.approx(0.1, rel=1e-3)
     onnx.checker.check_model(tmp_path / "model.onnx")
     assert b"set_network" not in (tmp_path / "model.onnx").read_bytes()

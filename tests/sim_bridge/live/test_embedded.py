@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from sim_bridge.live.embedded.commander import Mode
-from sim_bridge.live.embedded.guidance import NOWHERE, Setpoint
+from sim_bridge.live.embedded.guidance import NOWHERE, OffboardSetpoint
 from sim_bridge.live.embedded.loop import waits
-from sim_bridge.live.embedded.protocol import Channel
-from sim_bridge.live.embedded.vehicle import Vehicle
+from sim_bridge.live.embedded.protocol import MavlinkChannel
+from sim_bridge.live.embedded.vehicle import EmbeddedVehicle
 from sim_bridge.live.mavlink import dialect
 from sim_bridge.physics.airframe import at_rest
 from sim_bridge.scenario import load_scenario
@@ -20,12 +20,14 @@ from uav_agent.site import Vector
 def fly(vehicle, seconds, velocity=None, height_m=10.0):
     for _ in range(round(seconds / vehicle.body.tick_s)):
         if velocity:
-            vehicle.take_setpoint(Setpoint(NOWHERE._replace(z=height_m), Vector(*velocity, 0.0)))
+            vehicle.take_setpoint(
+                OffboardSetpoint(NOWHERE._replace(z=height_m), Vector(*velocity, 0.0))
+            )
         vehicle.tick()
 
 
 def hovering(*overrides):
-    vehicle = Vehicle(load_scenario("field", overrides))
+    vehicle = EmbeddedVehicle(load_scenario("field", overrides))
     fly(vehicle, 1, (0, 0))
     assert vehicle.select(Mode.OFFBOARD)
     assert vehicle.arm()
@@ -64,7 +66,7 @@ def test_return_climbs_flies_home_lands_and_disarms():
 
 
 def test_left_on_the_ground_it_disarms():
-    vehicle = Vehicle(load_scenario("field"))
+    vehicle = EmbeddedVehicle(load_scenario("field"))
     assert not vehicle.arm()  # no position yet
     fly(vehicle, 1)
     assert vehicle.arm()
@@ -75,7 +77,7 @@ def test_left_on_the_ground_it_disarms():
 
 
 def test_the_clock_waits_for_each_slots_setpoint_but_not_for_a_dead_agent():
-    assert waits(Vehicle(load_scenario("field")), 0.1)
+    assert waits(EmbeddedVehicle(load_scenario("field")), 0.1)
     vehicle = hovering()
     vehicle.parameters["COM_OF_LOSS_T"] = 20.0
     assert waits(vehicle, 0.1)
@@ -90,7 +92,7 @@ def test_the_clock_waits_for_each_slots_setpoint_but_not_for_a_dead_agent():
 def test_it_starts_at_the_centre_of_an_anchored_site():
     anchor = "site.latitude_deg=-33.9", "site.longitude_deg=151.2", "site.ground_amsl_m=40"
     scenario = load_scenario("field", anchor)
-    channel = Channel(Vehicle(scenario))
+    channel = MavlinkChannel(EmbeddedVehicle(scenario))
     channel.stream()
     position = channel.drain()[-1]
     place = scenario.site.anchor.to_site(position.lat / 1e7, position.lon / 1e7, position.alt / 1e3)
@@ -99,8 +101,8 @@ def test_it_starts_at_the_centre_of_an_anchored_site():
 
 @pytest.mark.parametrize(("budget_bytes_s", "least", "most"), [(math.inf, 50, 50), (1200, 5, 20)])
 def test_a_slow_link_accepts_a_rate_and_silently_gives_less(budget_bytes_s, least, most):
-    vehicle = Vehicle(load_scenario("field"))
-    channel = Channel(vehicle, budget_bytes_s)
+    vehicle = EmbeddedVehicle(load_scenario("field"))
+    channel = MavlinkChannel(vehicle, budget_bytes_s)
     channel.handle(dialect.MAVLink_command_long_message(1, 1, 511, 0, 33, 1000, 0, 0, 0, 0, 0))
     assert channel.drain()[0].result == 0
     for _ in range(500):
@@ -123,7 +125,7 @@ def test_no_message_breaks_it():
 
     for _ in range(20):
         vehicle = hovering()
-        channel = Channel(vehicle)
+        channel = MavlinkChannel(vehicle)
         for _ in range(1000):
             key = chance.choice([0, 11, 20, 23, 23, 43, 44, 45, 48, 51, 69, 73, 73, 76, 76, 84])
             kind = dialect.mavlink_map[key]

@@ -10,7 +10,7 @@ from sim_bridge.physics.demand import Bursty, poisson
 from sim_bridge.physics.draws import Draws, World
 from sim_bridge.physics.mobility import GaussMarkov
 from sim_bridge.physics.power import RotaryWing
-from sim_bridge.physics.reports import Reports, Snapshot
+from sim_bridge.physics.reports import Reports, UserReports
 
 WORLD = World(users=8, size_m=400.0, slot_s=0.1)
 
@@ -62,7 +62,7 @@ def test_users_keep_their_speed_and_stay_on_the_site():
 
 
 def snapshot(backlog, offered):
-    return Snapshot(np.full((1, 1, 2), backlog), np.array([[backlog]]), np.array([[offered]]))
+    return UserReports(np.full((1, 1, 2), backlog), np.array([[backlog]]), np.array([[offered]]))
 
 
 def test_a_late_report_is_corrected_for_the_grants_made_since():

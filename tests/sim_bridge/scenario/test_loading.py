@@ -5,14 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sim_bridge.scenario import (
-    ServeScenario,
-    load_scenario,
-    preset_names,
-    scenario_from_dict,
-    scenario_to_dict,
-)
-from sim_bridge.scenario.layers import flatten
+from sim_bridge.missions.serve.scenario import ServeScenario
+from sim_bridge.scenario import load_scenario, scenario_from_dict, scenario_to_dict
+from sim_bridge.scenario.layers import flatten, preset_names
 from uav_agent.errors import InputError
 
 CLEAN = 'extends = "field"\nname = "Zürich"\n\n[users]\ncount = 12\n\n[site]\naltitude_m = 42.5\n'

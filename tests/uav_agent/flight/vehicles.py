@@ -1,5 +1,5 @@
+from uav_agent.flight.vehicle import Vehicle
 from uav_agent.site import Site, Vector
-from uav_agent.vehicle import Vehicle
 
 SITE = Site(size_m=100, altitude_m=12)
 CENTRE = Vector(50, 50, 12)

@@ -9,8 +9,8 @@ from collections import Counter
 
 import zmq
 
+from uav_agent.net.wire import Snapshot, encode
 from uav_agent.offload import Device, SitePosition
-from uav_agent.wire import Snapshot, encode
 
 
 def device(agent, keys, count, seconds):

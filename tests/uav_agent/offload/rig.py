@@ -6,12 +6,12 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from tests.support import wait_for
-from uav_agent import sockets
+from uav_agent.net import sockets
+from uav_agent.net.wire import MAX_MESSAGE_BYTES, Grant, decode_report, encode
 from uav_agent.offload import Device, SitePosition
 from uav_agent.offload.pool import Pool
 from uav_agent.offload.server import GroundServer, OnboardServer
 from uav_agent.site import Anchor
-from uav_agent.wire import MAX_MESSAGE_BYTES, Grant, decode_report, encode
 
 ANY_PORT = "tcp://127.0.0.1:*"
 WORKERS = Path(__file__).with_name("workers.py")

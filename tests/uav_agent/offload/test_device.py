@@ -11,14 +11,14 @@ import pytest
 from tests.support import wait_for
 from tests.uav_agent.offload.rig import WORKERS, grant
 from tests.uav_agent.offload.test_protocol import mutants
-from uav_agent import sockets
 from uav_agent.errors import InputError
-from uav_agent.keys import DRONE, Identity, update_keys
+from uav_agent.net import sockets
+from uav_agent.net.keys import DRONE, Identity, update_keys
+from uav_agent.net.wire import encode
 from uav_agent.offload import BufferFull, EarthPosition, TaskFailed
 from uav_agent.offload.messages import MAX_RESULT_BYTES, MAX_TASK_BYTES, Hello, Upload
 from uav_agent.offload.pool import Pool
 from uav_agent.offload.reporter import Reporter
-from uav_agent.wire import encode
 
 
 def digest(payload):
@@ -73,7 +73,7 @@ def test_refusals_timeouts_and_closing_each_end_a_task_with_the_cause(rig):
         assert "closed" in str(task.exception(0))
     assert "within 0.3 s" in str(rig.device("b", timeout_s=0.3).submit(b"x").exception(60))
     agent.fields = {"user": "c"}
-    assert "no --worker" in str(rig.device("c").submit(b"x").exception(60))
+    assert "no worker" in str(rig.device("c").submit(b"x").exception(60))
     with pytest.raises(TypeError):
         device.submit(5)
 

@@ -16,11 +16,11 @@ from ground_station.flight import read_flight
 from tests.support import UAVMEC, wait_for
 from tests.uav_agent.offload.network import Network
 from tests.uav_agent.offload.rig import WORKERS
-from uav_agent.keys import DRONE, OPERATOR, Identity, read_own_key, update_keys
 from uav_agent.log import read_log
+from uav_agent.net.keys import DRONE, OPERATOR, Identity, read_own_key, update_keys
 from uav_agent.offload import Device, SitePosition
 from uav_agent.records import Event, Plan, Totals
-from uavmec.supervisor import free_ports, options
+from uavmec.processes.supervisor import free_ports, options
 
 APPLICATION = [sys.executable, Path(__file__).with_name("applications.py")]
 WORKER = f"{WORKERS}:digest"

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.uav_agent.offload.rig import grant
+from uav_agent.net.wire import encode
 from uav_agent.offload.grants import Grants
 from uav_agent.offload.ledger import Ledger
 from uav_agent.offload.messages import (
@@ -18,12 +19,11 @@ from uav_agent.offload.messages import (
     Hello,
     Outcome,
     Receipt,
-    Result,
+    TaskResult,
     Upload,
     decode,
 )
 from uav_agent.offload.sender import Sender, Window
-from uav_agent.wire import encode
 
 
 def carry(chance, queue, trouble):
@@ -164,7 +164,7 @@ SAMPLES = [
     whole(1, b"abc"),
     Upload(name="a", session="s", sequence=9, open=[(1, 2)], chunks=[Chunk(1, 5, 0, b"ab")]),
     Receipt(session="s", sequence=1, missing=[(1, 1)], finished=[1]),
-    Result(session="s", task=1, outcome=Outcome("g", b"v", "cause")),
+    TaskResult(session="s", task=1, outcome=Outcome("g", b"v", "cause")),
     Hello("g"),
 ]
 

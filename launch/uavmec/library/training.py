@@ -1,0 +1,160 @@
+"""`train` and `export`."""
+
+import shlex
+import signal
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from uav_agent.errors import command, option
+from uav_agent.system.files import claim_output
+from uav_agent.system.signals import catching_stops
+from uavmec.console import progress_bar, say
+from uavmec.library import arguments
+from uavmec.library.arguments import MAX_SEED, Pairs, PathLike, ScenarioLike
+from uavmec.library.result import Block, Result
+from uavmec.processes.supervisor import options
+
+if TYPE_CHECKING:
+    from sim_bridge.learning.run import Progress
+
+
+@dataclass(frozen=True, repr=False)
+class Training(Result):
+    """A training run. It can stand for its folder."""
+
+    out: Path
+    steps: int
+    seconds: float
+    finished: bool  # False if it was stopped before its budget was spent
+    curves: list[dict[str, float]]  # a row for each update of this call: `to_dataframe`
+
+    def __fspath__(self) -> str:
+        return str(self.out)
+
+    @property
+    def succeeded(self) -> bool:
+        return self.finished
+
+    def blocks(self) -> list[Block]:
+        if not self.curves:
+            advice = (
+                "The run had already met that budget; "
+                f"give {option('seconds')}, or more {option('steps')}."
+            )
+        elif not self.finished:
+            advice = f"Stopped early, and saved. Go on with {option('resume', True)}."
+        else:
+            advice = f"Next, make a model of {self.out} with {command('export')}."
+        return [f"{self.steps:,} steps in {self.seconds:.1f} s. {advice}"]
+
+    def _figures(self) -> Mapping[str, object]:
+        return {name: getattr(self, name) for name in ("steps", "seconds", "finished", "out")}
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return self.curves
+
+
+@dataclass(frozen=True, repr=False)
+class Export(Result):
+    """An ONNX model. It can stand for its file."""
+
+    out: Path
+    max_error: float  # between ONNX and torch
+
+    def __fspath__(self) -> str:
+        return str(self.out)
+
+    def blocks(self) -> list[Block]:
+        return [
+            f"Wrote {self.out}; it is within {self.max_error:.1e} of torch. "
+            f"Evaluate it, or fly it with {option('policy', str(self.out))}"
+        ]
+
+    def _figures(self) -> Mapping[str, object]:
+        return {"max_error": self.max_error, "out": self.out}
+
+
+def train(
+    scenario: ScenarioLike,
+    out: PathLike,
+    *,
+    algo: str | None = None,
+    seconds: float | None = None,
+    steps: int | None = None,
+    seed: int | None = None,
+    device: str = "cpu",
+    resume: bool = False,
+    tune: Pairs = None,
+    overrides: Pairs = None,
+    force: bool = False,
+) -> Training:
+    """Train a policy in the folder `out`, by default for 60 s. An interrupt keeps the work."""
+    started, folder = time.monotonic(), arguments.path("out", out)
+    seconds, steps = arguments.budget(seconds, steps)
+    seed = arguments.optional_whole("seed", seed, 0, MAX_SEED)
+    tune, overrides = arguments.pairs("tune", tune), arguments.pairs("overrides", overrides)
+    loaded = arguments.load_scenario(scenario, overrides)
+
+    from sim_bridge.learning import run
+
+    # It travels with the model, so it holds none of this machine's folders.
+    source = Path(scenario).name if isinstance(scenario, str | Path) else loaded.name
+    words = options(out=folder.name, algo=algo, seconds=seconds, steps=steps, seed=seed)
+    words += options(device=device != "cpu" and device, resume=resume, tune=tune, set=overrides)
+    say(f"Training on {loaded.name}. Curves: tensorboard --logdir {shlex.quote(str(folder))}")
+    curves: list[dict[str, float]] = []
+    with progress_bar("Training") as show, _watcher(show, curves) as watch:
+        done = run.train(
+            loaded,
+            folder,
+            algo=algo,
+            tune=tune,
+            steps=steps,
+            seconds=seconds,
+            seed=seed,
+            device=device,
+            resume=resume,
+            force=force,
+            command=shlex.join(["uavmec", "train", source, *words]),
+            started=started,
+            watch=watch,
+        )
+    return Training(folder, done.steps, done.seconds, done.share >= 1, curves)
+
+
+def export(run: PathLike, out: PathLike, *, force: bool = False) -> Export:
+    """Turn a training run into one ONNX file, checked against torch."""
+    folder, model = arguments.path("run", run), claim_output(arguments.path("out", out), force)
+    say(f"Exporting {folder}")
+
+    from sim_bridge.learning.export import export_run
+
+    return Export(model, export_run(folder, model))
+
+
+@contextmanager
+def _watcher(
+    show: Callable[[float, str], None], curves: list[dict[str, float]]
+) -> Iterator[Callable[["Progress"], bool]]:
+    """Shows the running cost, and turns a signal into a stop after the update in hand."""
+    signals: list[int] = []
+    cost: float | None = None
+
+    def watch(now: "Progress") -> bool:
+        nonlocal cost
+        curves.append({"steps": now.steps, "seconds": now.seconds, **now.figures})
+        cost = now.figures["cost"] if cost is None else 0.95 * cost + 0.05 * now.figures["cost"]
+        show(now.share, f"cost {cost:.4g}, {now.steps:,} steps")
+        return bool(signals)
+
+    def stop(number: int, _: object) -> None:
+        if signals and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        signals.append(number)
+
+    with catching_stops(stop):
+        yield watch

@@ -1,0 +1,1 @@
+"""The processes of a flight: which there are, and how they are started and stopped."""

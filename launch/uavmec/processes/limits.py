@@ -1,0 +1,30 @@
+"""What every process of a flight must agree on: the scenario as flown, and for how long."""
+
+from numbers import Real
+
+from sim_bridge.missions import find_mission
+from sim_bridge.missions.scenario import Scenario
+from uav_agent.errors import InputError, option
+
+MAX_FLIGHT_S = 6 * 3600
+PATTERN_S = 120
+
+_LONGEST_SLOT_S = 0.2  # two ticks must fit in the half second after which Offboard counts as lost
+
+
+def for_flight(scenario: Scenario) -> tuple[Scenario, list[str]]:
+    """The scenario within its site's limits, and a remark for each place where they won."""
+    if scenario.slot_s > _LONGEST_SLOT_S:
+        raise InputError(
+            f"slot_s is {scenario.slot_s:g}; a flight needs {_LONGEST_SLOT_S} s or less"
+        )
+    return find_mission(scenario.mission).within_limits(scenario)
+
+
+def planned_slots(scenario: Scenario, seconds: object) -> int:
+    seconds = scenario.duration_s if seconds is None else seconds
+    if not (isinstance(seconds, Real) and 0 < float(seconds) <= MAX_FLIGHT_S):
+        raise InputError(
+            f"{option('seconds')} must be above 0 and at most {MAX_FLIGHT_S}, not {seconds!r:.60}"
+        )
+    return max(1, round(float(seconds) / scenario.slot_s))

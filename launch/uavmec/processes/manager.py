@@ -1,0 +1,89 @@
+"""Runs the table's processes for one flight, and deals with each one's end."""
+
+import contextlib
+import signal
+import time
+from collections import Counter, deque
+
+from sim_bridge.live.forward import Forwarder
+from uav_agent.errors import InputError, RunError
+from uav_agent.system.signals import catching_stops
+from uavmec.console import say
+from uavmec.processes.supervisor import Child, Supervisor
+from uavmec.processes.table import PROCESSES, Process, Wiring
+
+_POLL_S = 0.05
+_LANDING_PATIENCE_S = 600
+
+
+class ProcessManager:
+    def __init__(self, wiring: Wiring) -> None:
+        self._wiring = wiring
+        self._signals: deque[int] = deque()
+        self._supervisor = Supervisor()
+        self._running: dict[Process, Child] = {}
+        self._restarts = Counter[Process]()
+
+    def fly(self) -> InputError | RunError | None:
+        """Until the agent has ended. Gives the error that stopped it or its start, if one did."""
+        wiring = self._wiring
+        with contextlib.ExitStack() as stack:
+            # Ctrl-Z would cut a forwarded link.
+            stack.enter_context(
+                catching_stops(lambda number, _: self._signals.append(number), [signal.SIGTSTP])
+            )
+            if wiring.shares_a_link:
+                agents_link, *others = wiring.links
+                stack.enter_context(Forwarder(wiring.request.autopilot, [agents_link], others))
+            stack.enter_context(self._supervisor)
+            started = {p.command: self._start(p) for p in PROCESSES if p.runs(wiring.request)}
+            if wiring.takes_real_devices:
+                say(f"real devices report to {wiring.devices}")
+            agent = started["agent"]
+            if failed := self._watch(agent):
+                return failed.error() or RunError(f"the flight's {failed.name} could not start")
+            if agent.returncode < 0 and "fleet" in started and self._has_begun:
+                say("the agent died; waiting for the autopilot's failsafe to land the drone")
+                self._await_landing(started["fleet"])
+            return agent.error()
+
+    @property
+    def _has_begun(self) -> bool:
+        return self._wiring.onboard_log.exists()
+
+    def _start(self, process: Process) -> Child:
+        child = self._supervisor.start(process.words(self._wiring), attended=process.attended)
+        self._running[process] = child
+        return child
+
+    def _watch(self, agent: Child) -> Child | None:
+        """Until the agent ends. Gives the child, if any, whose failure stopped the start."""
+        while agent.poll() is None:
+            time.sleep(_POLL_S)
+            if self._signals:
+                self._signals.clear()
+                agent.send_signal(signal.SIGINT)
+            for process, child in list(self._running.items()):
+                if child is agent or not child.poll():
+                    continue
+                if not self._has_begun:
+                    agent.kill()
+                    agent.wait()
+                    return child
+                self._failed_in_flight(process, child)
+        return None
+
+    def _failed_in_flight(self, process: Process, child: Child) -> None:
+        del self._running[process]
+        cause = child.error() or f"exit status {child.returncode}"
+        again = self._restarts[process] < process.restarts
+        say(f"the {process.command} ended ({cause})" + "; starting it again" * again)
+        if again:
+            self._restarts[process] += 1
+            self._start(process)
+
+    def _await_landing(self, fleet: Child) -> None:
+        """The fleet ends when it has seen the drone land."""
+        deadline_s = time.monotonic() + _LANDING_PATIENCE_S / self._wiring.request.speed
+        while fleet.poll() is None and not self._signals and time.monotonic() < deadline_s:
+            time.sleep(_POLL_S)

@@ -1,1 +1,0 @@
-"""Hand-made policies to compare with."""

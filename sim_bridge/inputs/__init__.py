@@ -1,0 +1,1 @@
+"""Users' own data, read from their files."""

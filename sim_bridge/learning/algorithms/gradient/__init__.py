@@ -1,0 +1,1 @@
+"""The default algorithm: truncated backpropagation through the simulator."""

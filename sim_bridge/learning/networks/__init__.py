@@ -1,0 +1,1 @@
+"""The policies' networks, apart from the algorithms that train them."""

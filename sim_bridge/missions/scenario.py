@@ -1,0 +1,55 @@
+"""The keys that every mission has."""
+
+from typing import Annotated, ClassVar
+
+from msgspec import Meta
+
+from sim_bridge.physics.airframe import Airframe, VelocityLoop
+from sim_bridge.physics.channel import AirToGround, Channel
+from sim_bridge.physics.draws import World
+from sim_bridge.physics.mobility import GaussMarkov, Mobility
+from sim_bridge.physics.part import key
+from sim_bridge.physics.power import Power, RotaryWing
+from sim_bridge.physics.quadrotor import Quadrotor
+from sim_bridge.physics.reports import Reports
+from sim_bridge.schema import Section
+from uav_agent.net.wire import MAX_DEVICES
+from uav_agent.site import Site
+
+FORMAT_VERSION = 1
+
+
+class Users(Section, frozen=True):
+    """The devices on the ground."""
+
+    count: Annotated[int, key(1, MAX_DEVICES, "How many")] = 8
+    tracks: Annotated[
+        str | None, Meta(description="A folder or zip of GPS tracks, in place of `[mobility]`")
+    ] = None
+
+
+class Scenario(Section, frozen=True):
+    mission: ClassVar[str]  # its folder's name
+
+    name: Annotated[
+        str, Meta(min_length=1, max_length=255, description="Shown in reports; the file's name")
+    ] = "field"
+    default_policy: Annotated[str, Meta(description="The policy when none is named")] = "field"
+    slot_s: Annotated[float, key(0.02, 2, "Length of a slot: one decision")] = 0.1
+    duration_s: Annotated[float, key(0.1, 86_400, "Length of an episode")] = 300.0
+    site: Site = Site()
+    users: Users = Users()
+    mobility: Mobility = GaussMarkov()
+    channel: Channel = AirToGround()
+    airframe: Airframe = VelocityLoop()
+    power: Power = RotaryWing()
+    reports: Reports = Reports()
+    quadrotor: Quadrotor = Quadrotor()
+
+    @property
+    def slots(self) -> int:
+        return max(1, round(self.duration_s / self.slot_s))
+
+    @property
+    def world(self) -> World:
+        return World(self.users.count, self.site.size_m, self.slot_s)

@@ -1,0 +1,59 @@
+"""The figures of a serving mission, for simulation and flight alike."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from sim_bridge.estimates import Estimate, ratio
+from sim_bridge.missions.serve.objective import Waiting
+from sim_bridge.missions.serve.scenario import ServeScenario
+from sim_bridge.physics.arrays import map_arrays
+from sim_bridge.physics.objective import SlotTotals
+from uav_agent.records import Totals
+
+_TINY = 1e-9
+
+
+def add(total: SlotTotals | None, sums: SlotTotals) -> SlotTotals:
+    """`total` with one more slot, in float64. None is the total of no slots."""
+    if total is None:
+        return map_arrays(lambda array: array.astype(np.float64), sums)
+    return map_arrays(np.add, total, sums)
+
+
+def estimates(scenario: ServeScenario, total: SlotTotals) -> dict[str, Estimate]:
+    """metrics, from each episode's sums."""
+    admitted_mbit = total.offered_mbit - total.dropped_mbit
+    held_mbit_s = total.held_mbit_s.sum(axis=-1) + total.server_held_mbit_s
+    user_delays_s = np.where(
+        admitted_mbit > _TINY, total.held_mbit_s / admitted_mbit.clip(min=_TINY), 0
+    )
+    own = {k: Estimate(v) for k, v in scenario.objective.metrics(scenario, total).items()}
+    return {
+        "cost": own.pop("cost"),
+        "delay_s": ratio(held_mbit_s, admitted_mbit.sum(axis=-1)),  # Little's law
+        "worst_user_delay_s": Estimate(user_delays_s.max(axis=-1)),
+        "drop_fraction": ratio(total.dropped_mbit.sum(axis=-1), total.offered_mbit.sum(axis=-1)),
+        "power_w": ratio(total.energy_j, total.seconds),
+        **own,
+    }
+
+
+def metrics(scenario: ServeScenario, total: SlotTotals) -> dict[str, float]:
+    return {name: estimate.value for name, estimate in estimates(scenario, total).items()}
+
+
+def flown_metrics(scenario: ServeScenario, totals: Totals) -> dict[str, float]:
+    """metrics from a flight's sums.
+
+    Devices do not report an objective's own terms, so `cost` is always that of `waiting`.
+    """
+    if not isinstance(scenario.objective, Waiting):
+        scenario = replace(scenario, objective=Waiting())
+    users = (totals.offered_mbit, totals.dropped_mbit, totals.sent_mbit, totals.held_mbit_s)
+    offered, dropped, sent, held = (np.array([column or [0.0]]) for column in users)
+    seconds, server_held, energy = np.array(
+        [[max(totals.slots, 1) * scenario.slot_s], [totals.server_held_mbit_s], [totals.energy_j]]
+    )
+    return metrics(
+        scenario, SlotTotals(seconds, offered, dropped, sent, held, server_held, energy, {})
+    )

@@ -1,0 +1,125 @@
+"""The serving mission, as the rest of the project meets it."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+from msgspec.structs import replace
+
+from sim_bridge.missions.interface import Comparison, Mission, ServiceRecords, UserFigures
+from sim_bridge.missions.serve import episodes as simulation
+from sim_bridge.missions.serve import metrics
+from sim_bridge.missions.serve.contract import CONTRACT, Policy
+from sim_bridge.missions.serve.decision import Memory, decide
+from sim_bridge.missions.serve.devices import ServeDevices
+from sim_bridge.missions.serve.objective import Waiting
+from sim_bridge.missions.serve.ppo_dc import physics as ppo_dc
+from sim_bridge.missions.serve.ppo_dc.objective import Processing
+from sim_bridge.missions.serve.rollout import rollout
+from sim_bridge.missions.serve.scenario import ServeScenario
+from sim_bridge.missions.serve.service import ServeService
+from sim_bridge.physics.airframe import Airframe
+from sim_bridge.physics.channel import Channel
+from sim_bridge.physics.demand import Demand
+from sim_bridge.physics.objective import Objective
+from sim_bridge.physics.power import Power
+from uav_agent.policy.observation import uav_input, users_input
+from uav_agent.records import Decision, Observation, Record
+
+if TYPE_CHECKING:
+    from sim_bridge.missions.game import Game
+
+_ALGORITHMS = "sim_bridge.learning.algorithms"
+
+
+class ServeMission(Mission[ServeScenario]):
+    scenario = ServeScenario
+    contract = CONTRACT
+    motion_unit = "m/s"
+    parts = {
+        Demand: [ppo_dc.TruncatedPoisson],
+        Channel: [ppo_dc.FreeSpace],
+        Airframe: [ppo_dc.DelayedIntegrator, ppo_dc.Ideal],
+        Power: [ppo_dc.FixedWing],
+        Objective: [Waiting, Processing],
+    }
+    baselines = {
+        "hover": f"{__package__}.baselines:Hover",
+        "centroid": f"{__package__}.baselines:Centroid",
+        "pursuit": f"{__package__}.baselines:Pursuit",
+        "around": f"{__package__}.ppo_dc.baselines:Around",
+        "aco": f"{__package__}.ppo_dc.baselines:AntColony",
+    }
+    algorithms = {
+        "gradient": f"{_ALGORITHMS}.gradient.trainer:GradientTrainer",
+        "ppo": f"{_ALGORITHMS}.hybrid:SetPpoTrainer",
+        "ppo-dc": f"{_ALGORITHMS}.hybrid:PpoDcTrainer",
+        "ddpg": f"{_ALGORITHMS}.ddpg:DdpgTrainer",
+    }
+
+    simulate = staticmethod(simulation.simulate)
+    estimates = staticmethod(metrics.estimates)
+    rollout = staticmethod(rollout)
+    example_inputs = staticmethod(simulation.example_inputs)
+    service = staticmethod(ServeService)
+    devices = staticmethod(ServeDevices)
+    predict = staticmethod(simulation.predict)
+
+    def game(self, scenario: ServeScenario) -> "Game":
+        from sim_bridge.missions.serve.game import ServeGame  # a companion has no Gymnasium
+
+        return ServeGame(scenario)
+
+    def within_limits(self, scenario: ServeScenario) -> tuple[ServeScenario, list[str]]:
+        site, remarks = scenario.site, []
+        if site.allowed_height_m(site.altitude_m) != site.altitude_m:
+            remarks.append(f"the scenario flies at {site.altitude_m:g} m, but {site.height_limits}")
+        if (top_m_s := scenario.airframe.top_speed_m_s) > site.max_speed_m_s + 0.01:
+            remarks.append(
+                f"the scenario allows {top_m_s:.3g} m/s, "
+                f"but site.max_speed_m_s is {site.max_speed_m_s:g}"
+            )
+        return replace(scenario, site=site.at_allowed_altitude()), remarks
+
+    def tick_work(self, scenario: ServeScenario, policy: Policy) -> Callable[[], object]:
+        size_m, count = scenario.site.size_m, scenario.users.count
+        chance = np.random.default_rng(0).random((4, 1, count), np.float32)
+        centre_m = np.full((1, 2), size_m / 2, np.float32)
+        uav = uav_input(centre_m, np.zeros_like(centre_m), np.zeros(1, np.float32))
+        users = users_input(np.moveaxis(chance[:2], 0, -1) * size_m, 5 * chance[2], 0.2 * chance[3])
+        memory = np.zeros((1, count, policy.memory_size), np.float32)
+        return lambda: policy(uav, users, memory)
+
+    def flown_metrics(
+        self, scenario: ServeScenario, records: ServiceRecords
+    ) -> dict[str, float] | None:
+        totals = records.totals
+        return metrics.flown_metrics(scenario, totals) if totals and totals.slots else None
+
+    def user_figures(self, records: ServiceRecords) -> Iterator[tuple[str, UserFigures]]:
+        if totals := records.totals:
+            columns = totals.offered_mbit, totals.sent_mbit, totals.dropped_mbit, totals.held_mbit_s
+            for name, offered, sent, dropped, held in zip(totals.names, *columns, strict=True):
+                waited_s = held / (offered - dropped) if offered > dropped else None
+                figures: UserFigures = {
+                    "offered": (offered, "Mbit"),
+                    "uploaded": (sent, "Mbit"),
+                    "dropped": (dropped, "Mbit"),
+                    "delay in its buffer": (waited_s, "s"),
+                }
+                yield name, figures
+
+    def replay(self, records: Iterable[Record], policy: Policy) -> Iterator[Comparison]:
+        """As in flight, the memory stays as it was in a slot that has no decision."""
+        memory, observation = Memory.empty(policy), None
+        for record in records:
+            if isinstance(record, Observation):
+                observation, memory = record, memory.aligned(record)
+            elif isinstance(record, Decision) and observation and observation.slot == record.slot:
+                own, memory = decide(policy, observation, memory)
+                distance = math.hypot(own.vx_m_s - record.vx_m_s, own.vy_m_s - record.vy_m_s)
+                yield Comparison(record.slot, distance, record.user, own.user)
+
+
+MISSION = ServeMission()

@@ -1,0 +1,1 @@
+"""The agent as a running process: its start-up and its loop."""

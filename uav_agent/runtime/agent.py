@@ -1,0 +1,225 @@
+"""The agent from start to end: connect, check, get confirmation, fly, and close the log."""
+
+import gc
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from uav_agent.autopilot.link import Link
+from uav_agent.autopilot.preflight import Permissions, Preflight, find_anchor, run_checks
+from uav_agent.errors import InputError, RunError, option
+from uav_agent.flight import authority
+from uav_agent.flight.state import FlightConfig, Start
+from uav_agent.flight.state_machine import DEVICE_WAIT_S
+from uav_agent.flight.vehicle import Vehicle
+from uav_agent.log.feed import Feed
+from uav_agent.log.journal import Journal
+from uav_agent.net import wire
+from uav_agent.net.sockets import Listener
+from uav_agent.records import FORMAT_VERSION, Action, Ending, EnergySource, Header
+from uav_agent.runtime.ticker import Ticker
+from uav_agent.service import Service
+from uav_agent.site import Site, Vector
+from uav_agent.system.signals import on_stop
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """All that the launcher tells the agent. It guesses nothing."""
+
+    url: str
+    via: str | None  # a forwarded link that leads to `url`
+    devices_endpoint: str
+    feed_endpoint: str
+    keys: Path | None
+    log_path: Path
+
+    site: Site
+    slot_s: float
+    slots: int
+    service: Service
+    needs_devices: bool
+    power_w: Callable[[Vector, Vector], float]  # by the model, from this and the last velocity
+
+    start: Start
+    may: Permissions
+    current_sensor: bool
+    confirm: Callable[[str], bool] | None  # asks whether to arm; None if that is confirmed
+    say: Callable[[str], None]
+    alive: Callable[[], None]  # called after each tick, for a watchdog
+
+    # For the log's header.
+    mission: str
+    scenario: dict[str, Any]
+    policy: str
+    model_sha256: str | None
+    autopilot: str
+
+
+class Agent:
+    def __init__(self, setup: Setup, link: Link, listener: Listener) -> None:
+        self._setup, self._link, self._listener = setup, link, listener
+        link.start_streams()
+        self._anchor = find_anchor(link, setup.site, setup.may.simulated)
+        telemetry = link.telemetry
+        simulated = setup.may.simulated or telemetry.in_hil or bool(telemetry.bridge)
+        self._measured = setup.current_sensor and not simulated  # rule 11
+        if self._measured and telemetry.sensed_power_w is None:
+            raise InputError(
+                f"{option('current_sensor', True)} was given, but the autopilot reports no current"
+            )
+        self._checking = threading.Lock()
+
+        # A drone that is in someone else's hands is left exactly as it is.
+        found_armed = telemetry.armed and setup.start != "shadow"
+        self._start: Start = "found armed" if found_armed else setup.start
+        self._preflight = self._check(changing=self._start in ("takeoff", "handover"))
+        if self._start == "takeoff":
+            self._clear_for_takeoff()
+
+    def _check(self, changing: bool) -> Preflight:
+        setup = self._setup
+        may = setup.may._replace(upload_fence=True) if changing else Permissions()
+        preflight = run_checks(self._link, setup.site, self._anchor, may)
+        for check in [] if may.simulated else preflight.changed:
+            setup.say(f"set {check.name} to {check.found}")
+        return preflight
+
+    def _clear_for_takeoff(self) -> None:
+        """Arming follows the operator's answer at once, on checks made after it."""
+        setup = self._setup
+        self._insist_on_checks()
+        if setup.confirm is None:
+            return
+        if setup.needs_devices and not self._listener.socket.poll(0):
+            setup.say("waiting for a device to report")
+            if not self._listener.socket.poll(round(DEVICE_WAIT_S * 1e3)):
+                raise RunError(f"no device reported to {setup.devices_endpoint}")
+        latitude, longitude = self._anchor.to_earth(setup.site.size_m / 2, setup.site.size_m / 2)
+        question = (
+            f"Arm the drone at {setup.url}, climb to {setup.site.altitude_m:g} m, and fly for "
+            f"{setup.slots * setup.slot_s:g} s over the {setup.site.size_m:g} m square around "
+            f"{latitude:.5f}, {longitude:.5f}?"
+        )
+        if not setup.confirm(question):
+            raise RunError("the operator did not confirm, so the drone was not armed")
+        self._preflight = self._check(changing=not self._link.telemetry.armed)
+        self._insist_on_checks()
+
+    def _insist_on_checks(self) -> None:
+        if failures := self._preflight.failures:
+            raise RunError("refusing to arm:\n  " + "\n  ".join(failures))
+        self._setup.say(f"all {len(self._preflight.checks)} preflight checks passed")
+
+    def _config(self, preflight: Preflight) -> FlightConfig:
+        return FlightConfig(
+            self._setup.site, self._start, preflight.offboard_loss_s, preflight.return_height_m
+        )
+
+    @property
+    def _energy_source(self) -> EnergySource:
+        return "measured" if self._measured else "modelled"
+
+    def _power_w(self, vehicle: Vehicle, last: Vehicle) -> float:
+        telemetry = self._link.telemetry
+        if self._measured and (sensed_w := telemetry.sensed_power_w) is not None:
+            return sensed_w
+        if self._measured:
+            self._measured = False
+            text = "the current sensor has failed; from here on the energy is modelled"
+            self._journal.event(vehicle.time_s, text, "error")
+        if (rotors_w := telemetry.bridge.get("HIL_POWER")) is not None:
+            return rotors_w
+        return self._setup.power_w(vehicle.velocity, last.velocity) if vehicle.armed else 0.0
+
+    def fly(self) -> Ending:
+        setup = self._setup
+        self._journal = journal = Journal(lambda r: feed.publish(r), setup.say, self._power_w)
+        self._ticker = ticker = Ticker(
+            self._link,
+            self._anchor,
+            self._config(self._preflight),
+            self._listener,
+            setup.service,
+            journal,
+            setup.slots,
+            setup.slot_s,
+        )
+        on_stop(lambda number, _: ticker.stops.append(number))
+        with Feed(setup.feed_endpoint, setup.keys, setup.log_path, self._take_order) as feed:
+            time_s = ticker.vehicle().time_s
+            feed.publish(self._header(time_s))
+            for failure in self._preflight.failures:
+                journal.event(time_s, f"preflight: {failure}", "warning")
+            if self._start == "handover":
+                journal.event(time_s, "waiting for the pilot's take-off and the handover order")
+            gc.freeze()  # or a full collection would walk every imported module in some tick
+            sys.setswitchinterval(0.001)
+            try:
+                ticker.run(setup.alive)
+            finally:
+                outcome = ticker.state.outcome or "the agent crashed"
+                ending = journal.close(ticker.vehicle().time_s, outcome, self._energy_source)
+        if feed.log_error:
+            setup.say(feed.log_error)
+        return ending
+
+    def _header(self, time_s: float) -> Header:
+        setup = self._setup
+        return Header(
+            time_s=time_s,
+            format_version=FORMAT_VERSION,
+            software=f"uav-mec {version('uav-mec')}",
+            started_utc=datetime.now(UTC).isoformat(timespec="seconds"),
+            mission=setup.mission,
+            scenario=setup.scenario,
+            policy=setup.policy,
+            model_sha256=setup.model_sha256,
+            autopilot=setup.autopilot,
+            site=setup.site,
+            anchor=self._anchor,
+            fence_m=self._preflight.fence,
+            slot_s=setup.slot_s,
+            slots=setup.slots,
+            energy_source=self._energy_source,
+            shadow=setup.start == "shadow",
+        )
+
+    def _take_order(self, action: Action) -> str | None:
+        ticker = self._ticker
+        refusal = authority.refusal(action, ticker.state, ticker.vehicle(), ticker.config)
+        if refusal is None and action != "handover":
+            ticker.orders.append(action)
+        elif refusal is None:
+            if not self._checking.acquire(blocking=False):
+                return "the checks for a handover are running"
+            threading.Thread(target=self._check_for_handover, name="checks", daemon=True).start()
+        return refusal
+
+    def _check_for_handover(self) -> None:
+        try:
+            preflight, ticker = self._check(changing=True), self._ticker
+            for failure in preflight.failures:
+                self._journal.event(ticker.vehicle().time_s, f"no handover: {failure}", "error")
+            if not preflight.failures:
+                ticker.config = self._config(preflight)
+                ticker.orders.append("handover")
+        finally:
+            self._checking.release()
+
+
+def run(setup: Setup) -> Ending:
+    """Fly one mission. Call it on the main thread: a signal makes the drone return."""
+    on_stop(signal.default_int_handler)
+    with Listener(
+        setup.devices_endpoint, setup.keys, ("device", "server"), wire.MAX_MESSAGE_BYTES
+    ) as listener:
+        setup.say(f"connecting to {setup.autopilot} at {setup.url}")
+        with Link(setup.url, setup.via) as link:
+            return Agent(setup, link, listener).fly()

@@ -1,0 +1,105 @@
+"""What the agent keeps about one user or server, across its restarts and silences."""
+
+import math
+from collections import deque
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from uav_agent.net.wire import Report, ServerSnapshot, Snapshot
+from uav_agent.policy.observation import after_grant, offered_per_slot
+from uav_agent.site import Vector
+
+R = TypeVar("R", bound=Report)
+
+_GRANTS_REMEMBERED = 25  # slots for which a late snapshot is corrected
+_FASTEST_MBIT_S = 1e4  # a counter that rises faster than this is absurd
+
+
+class Counters(NamedTuple):
+    offered_mbit: float = 0.0
+    dropped_mbit: float = 0.0
+    sent_mbit: float = 0.0
+    held_mbit_s: float = 0.0
+
+
+class Peer(Generic[R]):
+    def __init__(self, report: R) -> None:
+        self.name = report.name
+        self.report = report
+        self.position = (0.0, 0.0)
+        self.address = b""
+        self.heard_s = -math.inf
+        self.alive = False
+        self.old_sessions: deque[str] = deque(maxlen=4)
+
+    def is_news(self, report: R) -> bool:
+        """Not a repeat, and not overtaken. After a silence anything is."""
+        if not self.alive:
+            return True
+        if report.session != self.report.session:
+            return report.session not in self.old_sessions
+        return report.sequence > self.report.sequence
+
+    def distance_m(self, drone: Vector) -> float:
+        return math.dist(self.position, drone[:2])
+
+
+class ServerPeer(Peer[ServerSnapshot]):
+    @property
+    def capacity_mbit_s(self) -> float:
+        return self.report.capacity_mbit_s or 0.0
+
+
+class UserPeer(Peer[Snapshot]):
+    def __init__(self, report: Snapshot) -> None:
+        super().__init__(report)
+        self.totals = Counters()  # over the service
+        self.grants: deque[tuple[int, float]] = deque(maxlen=_GRANTS_REMEMBERED)  # slot, Mbit
+        self._unseen_mbit: float | None = None  # offered since the policy last saw news
+        self._seen_slot: int | None = None
+        self._offered_mbit = 0.0
+
+    def growth(self, report: Snapshot, now_s: float) -> Counters | None:
+        """What the counters have gained, or None if that is absurd."""
+        last = self.report
+        if report.session != last.session:
+            return Counters()
+        gained = Counters(
+            report.offered_mbit - last.offered_mbit,
+            report.dropped_mbit - last.dropped_mbit,
+            report.sent_mbit - last.sent_mbit,
+            report.held_mbit_s - last.held_mbit_s,
+        )
+        if min(gained) >= 0 and max(gained) <= _FASTEST_MBIT_S * (now_s - self.heard_s + 1):
+            return gained
+        return None if self.alive else Counters()  # after a silence, count from here
+
+    def add(self, gained: Counters) -> None:
+        self.totals = Counters._make(map(float.__add__, self.totals, gained))
+        self._unseen_mbit = (self._unseen_mbit or 0.0) + gained.offered_mbit
+
+    def start_counting(self) -> None:
+        self.totals, self._unseen_mbit, self._seen_slot = Counters(), None, None
+
+    def backlog_mbit(self, slot: int) -> float:
+        """As reported, less the grants that a late report has not yet counted."""
+        backlog_mbit = self.report.backlog_mbit
+        if self.report.slot < slot:
+            since = max(self.report.slot, slot - _GRANTS_REMEMBERED)
+            granted_mbit = sum(mbit for granted, mbit in self.grants if granted >= since)
+            return float(after_grant(np.float64(backlog_mbit), granted_mbit))
+        return backlog_mbit
+
+    def mark_seen(self, slot: int) -> None:
+        if self._unseen_mbit is not None or self._seen_slot is None:
+            self._offered_mbit = self.offered_mbit(slot)
+            self._unseen_mbit, self._seen_slot = None, slot
+
+    def offered_mbit(self, slot: int) -> float:
+        """The mean for one slot since the last news that the policy saw; without news, as then."""
+        if self._seen_slot is None:
+            return self._unseen_mbit or 0.0
+        if self._unseen_mbit is None:
+            return self._offered_mbit
+        return float(offered_per_slot(self._unseen_mbit, max(1, slot - self._seen_slot)))

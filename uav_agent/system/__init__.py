@@ -1,0 +1,1 @@
+"""What the operating system is asked for: files, signals, and the user's own code."""
