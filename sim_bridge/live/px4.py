@@ -4,7 +4,6 @@ import contextlib
 import fcntl
 import os
 import re
-import shlex
 import shutil
 import signal
 import socket
@@ -14,12 +13,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from sim_bridge.live.mavlink import Serial, Tcp, parse_url
+from sim_bridge.live.px4_links import Px4Links
 from uav_agent.errors import InputError, RunError, option
 from uav_agent.site import Site
 from uav_agent.system.guard import orphan_guard
 
-GROUND_PORT = 14550
 MAX_LINKS = 6  # MAVLINK_COMM_NUM_BUFFERS of a SITL build
 
 _PACKAGED = ["/opt/px4/bin/px4", "/opt/px4-gazebo/bin/px4"]
@@ -30,9 +28,6 @@ _HOW_TO_GET = (
 )
 _INSTANCES = range(10, 100)  # the low numbers are left to PX4s started by hand
 _FIRST_PORT = 20_000  # below the ports that the system hands out by itself
-# Most of the onboard profile's bytes, which every peer would have to parse. Command 511 brings
-# any of them back.
-_UNUSED_STREAMS = ["HIGHRES_IMU", "ATTITUDE", "ATTITUDE_QUATERNION", "ATTITUDE_TARGET", "ODOMETRY"]
 
 
 class Home(NamedTuple):
@@ -107,8 +102,7 @@ class Px4:
         commands: Sequence[str] = (),
     ) -> None:
         """Boot with these links and no other. `commands` are run after the links have started."""
-        port = _first_port(self.instance)
-        lines = [line for n, url in enumerate(links) for line in _link_commands(url, port + n)]
+        lines = self._cleanup.enter_context(Px4Links(links)).commands
         self._script("px4-rc.mavlink").write_text("\n".join([*lines, *commands, ""]))
         self._script("rcS").write_text(_private(self._script("rcS").read_text(), speed))
 
@@ -161,10 +155,6 @@ class Px4:
         return self.folder / "etc/init.d-posix" / name
 
 
-def _first_port(instance: int) -> int:
-    return _FIRST_PORT + instance * MAX_LINKS
-
-
 def _reserve_instance() -> tuple[int, socket.socket]:
     """A free instance number, and the socket that holds it against other launchers.
 
@@ -173,7 +163,7 @@ def _reserve_instance() -> tuple[int, socket.socket]:
     for instance in _INSTANCES:
         reservation = socket.socket()
         try:
-            reservation.bind(("127.0.0.1", _first_port(instance)))
+            reservation.bind(("127.0.0.1", _FIRST_PORT + instance))
             with Path(f"/tmp/px4_lock-{instance}").open("a") as lock:
                 fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError:
@@ -181,25 +171,6 @@ def _reserve_instance() -> tuple[int, socket.socket]:
         else:
             return instance, reservation
     raise RunError(f"all {len(_INSTANCES)} of PX4's instance numbers are in use")
-
-
-def _link_commands(url: str, own_port: int) -> list[str]:
-    address = parse_url(url)
-    if isinstance(address, Serial):
-        device = f"-d {shlex.quote(str(Path(address.device).absolute()))}"
-        rate = address.usable_bytes_s
-        return [f"mavlink start -x {device} -b {address.baud} -r {rate} -m minimal -Z"]
-    if isinstance(address, Tcp) or address.listens:
-        raise InputError(f"{url}: PX4 sends, and its peer listens; write udpout://")
-    try:
-        peer = f"-t {socket.gethostbyname(address.host)} -o {address.port}"
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot open {url}: {error}") from None
-    start = f"mavlink start -x -u {own_port} {peer} -r 4000000"
-    if address.port == GROUND_PORT:
-        return [start]
-    quiet = [f"mavlink stream -u {own_port} -s {name} -r 0" for name in _UNUSED_STREAMS]
-    return [f"{start} -m onboard", *quiet]
 
 
 def _private(script: str, speed: float) -> str:
