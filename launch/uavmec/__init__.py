@@ -9,6 +9,7 @@ uavmec.report(uavmec.fly("field", policy=model, seconds=60, speed=10))
 from uav_agent.errors import InputError, RunError
 from uav_agent.offload import BufferFull, Device, EarthPosition, SitePosition, TaskFailed
 from uavmec.library.arguments import load_scenario
+from uavmec.library.backups import parameters
 from uavmec.library.calibrating import calibrate
 from uavmec.library.checks import doctor, preflight
 from uavmec.library.deploying import deploy, keys
@@ -37,6 +38,7 @@ __all__ = [
     "keys",
     "load_scenario",
     "order",
+    "parameters",
     "place",
     "preflight",
     "read_flight",

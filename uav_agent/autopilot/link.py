@@ -13,6 +13,7 @@ from typing import Any, Self
 import mavsdk
 import msgspec
 from mavsdk.plugins.geofence import Geofence
+from mavsdk.plugins.info import Info, InfoError
 from mavsdk.plugins.mavlink_direct import MavlinkDirect, MavlinkDirectError, MavlinkMessage
 from mavsdk.plugins.param import Param, ParamError
 
@@ -146,6 +147,29 @@ class Link:
             return float(read(name))
         except ParamError:
             return None
+
+    def read_all_parameters(self) -> dict[str, int | float]:
+        listed = self._parameters.get_all_params()
+        values = {each.name: each.value for each in (*listed.int_params, *listed.float_params)}
+        if not values:
+            raise RunError(f"the autopilot at {self.url} did not list its parameters; try again")
+        return values
+
+    def board_id(self) -> str:
+        """The serial number of its processor."""
+        info = Info(self._system)
+        for _ in self._polls(10.0):
+            with contextlib.suppress(InfoError):
+                board = info.get_identification()
+                uid = str(board.hardware_uid).rstrip("\0").lower()
+                return uid if uid.strip("0") else f"{board.legacy_uid:x}"
+        raise RunError(f"the autopilot at {self.url} did not say which board it is; try again")
+
+    def is_armed(self) -> bool:
+        for _ in self._polls(5.0):
+            if self.telemetry.counts["HEARTBEAT"]:
+                return self.telemetry.armed
+        raise RunError(f"the heartbeat of the autopilot at {self.url} has stopped")
 
     def write_parameter(self, name: str, value: float) -> None:
         """Set an integer or a float, by `value`'s type. Read it back to know that it took."""

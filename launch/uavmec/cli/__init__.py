@@ -16,7 +16,7 @@ COMMANDS = {
     "Fly": ["fly", "preflight", "order"],
     "After a flight": ["report", "replay", "calibrate"],
     "One process at a time": ["agent", "station", "fleet", "autopilot", "hil"],
-    "Real devices and aircraft": ["device", "server", "keys", "deploy", "doctor"],
+    "Real devices and aircraft": ["device", "server", "keys", "deploy", "doctor", "parameters"],
 }
 _TRAINING_MODULES = {"torch", "onnx", "onnxscript", "tensorboard"}
 
@@ -62,5 +62,5 @@ def main() -> None:
             fail(str(error), 1)
         fail(f"{error.filename}: {error.strerror}", 2)
     except ModuleNotFoundError as error:
-        extra = "[train]" if error.name in _TRAINING_MODULES else ""
+        extra = "[train]" if str(error.name).partition(".")[0] in _TRAINING_MODULES else ""
         fail(f"this needs {error.name}; in the checkout, run: pip install '.{extra}'", 2)

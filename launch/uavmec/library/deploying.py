@@ -15,7 +15,7 @@ from uavmec.library.result import Block, Result, TextTable
 
 Architecture = Literal["aarch64", "x86_64"]
 
-COMPANION_URL = "serial:///dev/serial0:921600"
+COMPANION_URL = "serial:///dev/ttyAMA0:921600"  # pins 8 and 10 of a Raspberry Pi
 THIS_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
