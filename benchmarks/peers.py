@@ -9,6 +9,9 @@ gives it a reward shaped by backlog and distance, which the others do not get. A
 with more training, so each keeps its best copy, of copies taken a factor of 1.26 apart; `gradient`
 keeps its last. That choice, the time to match `centroid`, and the search in the second table, which
 chose each tuned peer, use 128 other episodes.
+
+`ppo` is the runner-up, and the one to compare with. The other peers end worse than
+[`hover`](simulator.md#compare-policies), which does not fly at all.
 """
 
 import argparse

@@ -32,7 +32,7 @@ class Site(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         float, Meta(ge=2, le=500, description="In flight: how far outside the square it may go")
     ] = 20.0
     max_speed_m_s: Annotated[
-        float, Meta(ge=0.5, le=20, description="In flight: the greatest horizontal speed")
+        float, Meta(ge=0.5, le=100, description="The greatest horizontal speed; 20 at most to fly")
     ] = 10.0
     braking_m_s2: Annotated[
         float, Meta(ge=0.3, le=8, description="In flight: the deceleration that it can rely on")

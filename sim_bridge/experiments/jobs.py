@@ -64,12 +64,24 @@ class Runner:
         total = len(set(folders))
         if len(waiting) < total:
             self.report(f"{total - len(waiting)} of {total} jobs were done before")
+        if waiting and (
+            outdated := {f.parent for f in self.folder.glob(f"jobs/*/{_RESULT_FILE}")} - {*folders}
+        ):
+            self.report(
+                f"{len(outdated)} earlier jobs had other settings, files or code, and are not used"
+            )
         if waiting:
             self._complete(function, waiting, total)
         return [_read(folder / _RESULT_FILE, kind) for folder in folders]
 
     def job_folder(self, function: Callable[[Spec, Path], object], spec: Spec) -> Path:
-        identity = msgspec.json.encode([function.__qualname__, spec], order="deterministic")
+        from sim_bridge.scenario.fingerprints import (
+            own_fingerprint,  # workers set their threads first
+        )
+
+        identity = msgspec.json.encode(
+            [own_fingerprint(), function.__qualname__, spec], order="deterministic"
+        )
         return self.folder / "jobs" / hashlib.sha256(identity).hexdigest()[:16]
 
     def _complete(

@@ -1,9 +1,8 @@
 """A grid of settings, methods and seeds: its jobs, and their results."""
 
-import hashlib
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ from sim_bridge.missions.scenario import Scenario
 from sim_bridge.policies import load_policy
 from sim_bridge.scenario import load_scenario, scenario_from_dict, scenario_to_dict, with_overrides
 from sim_bridge.scenario.catalog import built_in_kinds
+from sim_bridge.scenario.fingerprints import code_fingerprint, scenario_inputs
 from sim_bridge.scenario.layers import flatten, is_own
 from uav_agent.errors import InputError, option
 
@@ -41,6 +41,43 @@ class Sweep(msgspec.Struct, frozen=True, kw_only=True):
     def source_name(self) -> str:
         return Path(self.scenario).name if isinstance(self.scenario, str) else self.scenario.name
 
+    @property
+    def changes(self) -> dict[str, str]:
+        """What every job shares, for the tables to record."""
+        return {
+            "scenario": self.source_name,
+            "set": " ".join(self.overrides),
+            "tune": " ".join(self.tune),
+        }
+
+    def points(self) -> Iterator[tuple[tuple[str, ...], list[str], list[str]]]:
+        """Each point of the grid: its values, its overrides and its settings of the algorithm."""
+        for setting in itertools.product(*self.axes.values()):
+            changes = [f"{key}={value}" for key, value in zip(self.axes, setting, strict=True)]
+            overrides = [*self.overrides, *(c for c in changes if not c.startswith(TUNE))]
+            tune = [*self.tune, *(c.removeprefix(TUNE) for c in changes if c.startswith(TUNE))]
+            yield setting, overrides, tune
+
+    def settings(self) -> dict[str, object]:
+        """All that its tables depend on. A list is one that a later sweep may add to."""
+        _, overrides, _ = next(self.points())
+        scenario = scenario_to_dict(self.load(overrides))
+        training = {
+            "tune": " ".join(sorted(self.tune)),
+            "steps": self.steps,
+            "seconds": self.seconds,
+            "seeds": list(range(self.seeds)),
+        }
+        return {
+            **{key: value for key, value in flatten(scenario) if key not in self.axes},
+            **(training if self.algos else {}),
+            "episodes": self.episodes,
+            "seed": self.evaluation_seed,
+            "varied keys": ", ".join(self.axes),
+            **{f"values of {key}": values for key, values in self.axes.items()},
+            "methods": [*self.algos, *self.policies],
+        }
+
     def load(self, overrides: list[str]) -> Scenario:
         if isinstance(self.scenario, str):
             return load_scenario(self.scenario, overrides)
@@ -64,7 +101,7 @@ class SweepJob(msgspec.Struct, frozen=True):
     method: TrainingSpec | str
     episodes: int
     evaluation_seed: int
-    digests: list[str]  # of the model, and of the researcher's own files
+    digests: list[str]  # of the model, the tracks, and the researcher's own code
 
 
 class Run(NamedTuple):
@@ -96,10 +133,7 @@ def plan_jobs(sweep: Sweep, device: str) -> dict[tuple[tuple[str, ...], str, int
     if (count := methods * math.prod(map(len, sweep.axes.values()))) > MAX_JOBS:
         raise InputError(f"this sweep has {count:,} jobs; the limit is {MAX_JOBS:,}")
     jobs: dict[tuple[tuple[str, ...], str, int | None], SweepJob] = {}
-    for setting in itertools.product(*sweep.axes.values()):
-        changes = [f"{key}={value}" for key, value in zip(sweep.axes, setting, strict=True)]
-        overrides = [*sweep.overrides, *(c for c in changes if not c.startswith(TUNE))]
-        tune = [*sweep.tune, *(c.removeprefix(TUNE) for c in changes if c.startswith(TUNE))]
+    for setting, overrides, tune in sweep.points():
         scenario = sweep.load(overrides)
         stored = scenario_to_dict(scenario)
         own = [value for key, value in flatten(stored) if key.endswith(".kind") and is_own(value)]
@@ -108,7 +142,8 @@ def plan_jobs(sweep: Sweep, device: str) -> dict[tuple[tuple[str, ...], str, int
             source = sweep.scenario, overrides
         elif {value for key, value in flatten(stored) if key.endswith(".kind")} - built_in_kinds():
             raise InputError("a sweep's workers load your own parts; give the scenario's file")
-        base = SweepJob(stored, source, "", sweep.episodes, sweep.evaluation_seed, _digests(own))
+        inputs = list(scenario_inputs(scenario).values())
+        base = SweepJob(stored, source, "", sweep.episodes, sweep.evaluation_seed, inputs)
         # If a model fits only the layout of its seed, every method is run on those.
         by_layout = find_mission(scenario.mission).trains_on_one_layout and bool(sweep.algos)
         for algo, seed in itertools.product(sweep.algos, range(sweep.seeds)):
@@ -116,7 +151,9 @@ def plan_jobs(sweep: Sweep, device: str) -> dict[tuple[tuple[str, ...], str, int
             jobs[setting, algo, seed] = _job(base, method, [], seed if by_layout else None)
         for name in sweep.policies:
             model_sha256 = load_policy(name, scenario).sha256
-            digests = [model_sha256] if model_sha256 else _digests([name])
+            digests = (
+                [model_sha256] if model_sha256 else [code_fingerprint(name)] if is_own(name) else []
+            )
             for layout in range(sweep.seeds) if by_layout else [None]:
                 jobs[setting, name, layout] = _job(base, name, digests, layout)
     return jobs
@@ -129,11 +166,6 @@ def _job(
     if layout is None:
         return job
     return msgspec.structs.replace(job, episodes=1, evaluation_seed=layout)
-
-
-def _digests(names: Sequence[str]) -> list[str]:
-    files = (Path(name.rpartition(":")[0]) for name in names if is_own(name))
-    return [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
 
 
 def run_jobs(

@@ -9,9 +9,10 @@ from typing import Literal, NamedTuple
 
 from sim_bridge.estimates import with_interval
 from sim_bridge.experiments.figures import Figure, Panel, Series, interval, save_figure
-from sim_bridge.experiments.sweep import Figures, Run, Sweep
+from sim_bridge.experiments.sweep import TUNE, Figures, Run, Sweep
 from sim_bridge.tables import write_csv
 from uav_agent.errors import unknown
+from uav_agent.system.files import replacing
 
 _USUAL = {
     "cost": "Cost",
@@ -74,7 +75,16 @@ def cell(figures: Figures, metric: str) -> str:
 
 
 def describe(sweep: Sweep, runs: Sequence[Run], device: str) -> str:
-    """The budget, the seeds and the meaning of the intervals."""
+    """What was changed, the budget, the seeds and the meaning of the intervals."""
+    return " ".join(filter(None, [_changes(sweep), _method(sweep, runs, device)]))
+
+
+def _changes(sweep: Sweep) -> str:
+    changes = [*sweep.overrides, *(TUNE + setting for setting in sweep.tune)]
+    return " ".join(f"With {', '.join(changes)}.".split()) if changes else ""
+
+
+def _method(sweep: Sweep, runs: Sequence[Run], device: str) -> str:
     episodes = f"{sweep.episodes:,} episodes of seed {sweep.evaluation_seed}"
     if not sweep.algos:
         return f"Each policy ran {episodes}. Intervals are 95%, across episodes."
@@ -89,21 +99,30 @@ def describe(sweep: Sweep, runs: Sequence[Run], device: str) -> str:
 
 def write_data(sweep: Sweep, runs: Sequence[Run], rows: Sequence[Row], folder: Path) -> None:
     names = list(dict.fromkeys(name for row in rows for name in row.figures))
+    shared = sweep.changes.values()
     write_csv(
         folder / "sweep.csv",
-        [*sweep.axes, "method", "runs", "ci95_across", *names],
+        [*sweep.axes, "method", "runs", "ci95_across", *names, *sweep.changes],
         (
-            [*map(as_number, r.setting), r.method, r.runs, r.across, *map(r.figures.get, names)]
+            [
+                *map(as_number, r.setting),
+                r.method,
+                r.runs,
+                r.across,
+                *map(r.figures.get, names),
+                *shared,
+            ]
             for r in rows
         ),
     )
     write_csv(
         folder / "runs.csv",
-        [*sweep.axes, "method", "seed", *names, "folder"],
+        [*sweep.axes, "method", "seed", *names, "folder", *sweep.changes],
         (
             [
                 *(*map(as_number, run.setting), run.method, run.seed),
                 *(*map(run.figures.get, names), run.folder.relative_to(folder)),
+                *shared,
             ]
             for run in runs
         ),
@@ -127,8 +146,12 @@ def write_latex(
         if before is None or (before.setting != row.setting and row.method != before.method):
             lines.append(r"\midrule")
         lines.append(line([*row.setting, row.method], [cell(row.figures, m) for m in metrics]))
-    text = "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
-    (folder / "table.tex").write_text(text, "utf-8")
+    lines.append(r"\bottomrule")
+    if changes := _changes(sweep).translate(str.maketrans(_LATEX)):
+        columns = len(sweep.axes) + 1 + len(metrics)
+        lines.append(rf"\multicolumn{{{columns}}}{{l}}{{\footnotesize {changes}}} \\")
+    with replacing(folder / "table.tex") as draft:
+        draft.write_text("\n".join([*lines, r"\end{tabular}", ""]), "utf-8")
 
 
 def _mathematics(figure: str) -> str:

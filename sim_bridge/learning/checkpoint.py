@@ -1,5 +1,6 @@
 """A training run's saved state: one file, replaced atomically, that holds no code."""
 
+import io
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
     algo: str
     scenario: dict[str, Any]
+    inputs: dict[str, str] = {}  # a hash of each thing that the scenario reads from a file
     settings: dict[str, Any]
     seed: int
     command: str
@@ -49,8 +51,9 @@ class Checkpoint(msgspec.Struct, frozen=True, kw_only=True):
 
 def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
     data = msgspec.structs.asdict(checkpoint) | {"budget": msgspec.to_builtins(checkpoint.budget)}
-    with replacing(folder / FILE_NAME) as draft, draft.open("wb") as file:
-        torch.save(data, file)
+    torch.save(data, saved := io.BytesIO())  # torch would hide the cause of a failed write
+    with replacing(folder / FILE_NAME) as draft:
+        draft.write_bytes(saved.getbuffer())
 
 
 def load_checkpoint(run: Path) -> Checkpoint:

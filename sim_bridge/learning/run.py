@@ -25,6 +25,7 @@ from sim_bridge.learning.trainer import GPU_TUNING, Trainer, find_trainer
 from sim_bridge.missions.scenario import Scenario
 from sim_bridge.scenario import scenario_to_dict
 from sim_bridge.scenario.building import build
+from sim_bridge.scenario.fingerprints import scenario_inputs
 from sim_bridge.scenario.layers import flatten, parse_overrides
 from uav_agent.errors import InputError, RunError, option
 
@@ -87,6 +88,7 @@ def _prepare(
     plan = Checkpoint(
         algo=name,
         scenario=scenario_to_dict(scenario),
+        inputs=scenario_inputs(scenario),
         settings=msgspec.json.decode(msgspec.json.encode(settings)),
         seed=(earlier.seed if earlier else 0) if seed is None else seed,
         command="",
@@ -98,7 +100,7 @@ def _prepare(
     trainer = trainer_class(scenario, settings, plan.seed, device)
     if earlier:
         earlier.restore(trainer)
-    return earlier or plan, trainer
+    return replace(earlier, inputs=plan.inputs) if earlier else plan, trainer
 
 
 def _check_same(earlier: Checkpoint, plan: Checkpoint) -> None:
@@ -109,6 +111,12 @@ def _check_same(earlier: Checkpoint, plan: Checkpoint) -> None:
     for key, value in was.items():
         if key != "name" and now.get(key) != value:
             raise InputError(f"cannot resume: the run has {key} = {value}, not {now.get(key)}")
+    for key, fingerprint in earlier.inputs.items():
+        if plan.inputs.get(key) != fingerprint:
+            raise InputError(
+                f"cannot resume: {was[key]} ({key}) has changed since the run began; put it back, "
+                "or train in another folder"
+            )
 
 
 def _device(name: str) -> torch.device:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
 from sim_bridge.estimates import Estimate
 from sim_bridge.missions.devices import SimulatedDevices
 from sim_bridge.missions.scenario import Scenario
+from sim_bridge.missions.unused import Unused, Use
 from sim_bridge.physics.arrays import Array
 from sim_bridge.physics.part import Part
 from uav_agent.policy.contract import Contract, Floats
@@ -69,6 +70,10 @@ class Mission(ABC, Generic[S]):
     logs_plans = False  # a `Plan` each second, in place of an `Observation` and a `Decision` a slot
     forwards_tasks = False  # so real devices need the onboard task server even with no worker
     packages_aboard: frozenset[str] = frozenset()  # that a companion would not otherwise get
+
+    def unused(self, scenario: S, use: Use) -> Iterable[Unused]:
+        """Its own keys that cannot act in this use, beside `unused_in_any_mission`."""
+        return ()
 
     # In the simulator.
 

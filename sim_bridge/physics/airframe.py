@@ -1,7 +1,7 @@
 """How the drone answers a velocity command. Vectors may have two components or three."""
 
 import math
-from typing import Annotated, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,8 @@ def at_rest(position_m: Array) -> Drone:
 
 
 class Airframe(Part, frozen=True):
+    idealised: ClassVar[bool] = False  # a paper's model, which keeps its own limits and cannot fly
+
     max_speed_m_s: Annotated[float, key(0.5, 100, "The greatest speed commanded")] = 10.0
 
     @property

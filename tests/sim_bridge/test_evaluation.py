@@ -28,6 +28,13 @@ def test_the_baselines_match_an_independent_implementation():
     assert paired.value < -paired.ci95 and paired.ci95 < found["hover"]["cost"].ci95
 
 
+def test_the_worst_users_delay_holds_its_wait_at_the_server():
+    slow = load_scenario("field", ["computing.server_ghz=2", "duration_s=60"])
+    figures = evaluate(slow, policies(slow, "centroid"), 0, 16)["centroid"]
+    assert figures["delay_s"].value > 5
+    assert (figures["worst_user_delay_s"].samples >= figures["delay_s"].samples).all()
+
+
 def test_batches_and_workers_change_no_result(monkeypatch):
     rules = policies(SHORT, "centroid", "field")
     whole = evaluate(SHORT, rules, 1, 10)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from uav_agent.errors import InputError, option
+from uavmec.console import say
 
 if TYPE_CHECKING:
     from sim_bridge.missions.scenario import Scenario
@@ -30,6 +31,16 @@ def load_scenario(scenario: ScenarioLike, overrides: Pairs = None) -> "Scenario"
     if isinstance(scenario, Scenario):
         return reading.with_overrides(scenario, changes)
     return reading.load_scenario(text("scenario", scenario), changes)
+
+
+def note_unused_keys(scenarios: Iterable["Scenario"], **use: bool) -> None:
+    """Tell the user of the keys that they changed in vain. `use` makes a `Use`."""
+    from sim_bridge.missions.unused import Use
+    from sim_bridge.scenario.unused_keys import notes, unused_keys
+
+    reasons = {k: why for each in scenarios for k, why in unused_keys(each, Use(**use)).items()}
+    for note in notes(reasons):
+        say(f"note: {note}")
 
 
 def load_policy(policy: PolicyLike | None, scenario: "Scenario") -> tuple[str, Any]:

@@ -102,6 +102,7 @@ def evaluate(
     workers = arguments.optional_whole("workers", workers, 1, 1024) or evaluation.usable_cores()
     loaded = arguments.load_scenario(scenario, overrides)
     named = _by_name(policies, loaded)
+    arguments.note_unused_keys([loaded])
     seed, episodes = evaluation.choose_episodes(named, seed, episodes)
     started = time.monotonic()
     with progress_bar("Evaluating") as show:

@@ -123,8 +123,8 @@ def sweep(
         evaluation_seed=arguments.whole("seed", seed, 0, MAX_SEED),
     )
     jobs = plan_jobs(grid, device)
-    purpose = " --vary ".join([f"sweep {grid.source_name}", *axes])
-    runs = run_jobs(jobs, _open_runner(folder, purpose, workers, address, device, force))
+    arguments.note_unused_keys(grid.load(changes) for _, changes, _ in grid.points())
+    runs = run_jobs(jobs, _open_runner(folder, grid.settings(), workers, address, device, force))
     rows, note = files.summarise(runs), files.describe(grid, runs, device)
     files.write_data(grid, runs, rows, folder)
     metrics = files.choose_metrics(rows, arguments.several(metric))
@@ -149,8 +149,8 @@ def reproduce(
     for kind, given, known in ("paper", paper, Paper), ("budget", budget, BudgetName):
         if given not in get_args(known):
             raise unknown(kind, str(given), get_args(known))
-    folder, purpose = arguments.path("out", out), f"reproduce {paper} --budget {budget}"
-    runner = _open_runner(folder, purpose, workers, address, device, force)
+    folder, settings = arguments.path("out", out), {"paper": paper, "budget": budget}
+    runner = _open_runner(folder, settings, workers, address, device, force)
     experiments = importlib.import_module(f"sim_bridge.experiments.{paper.replace('-', '_')}")
     findings = experiments.reproduce(runner, budget)
     return Reproduction(publish(findings, folder), findings)
@@ -162,22 +162,17 @@ def _value(value: object) -> str:
 
 
 def _open_runner(
-    out: Path, purpose: str, workers: int | None, address: str | None, device: str, force: bool
+    out: Path,
+    settings: Mapping[str, object],
+    workers: int | None,
+    address: str | None,
+    device: str,
+    force: bool,
 ) -> "Runner":
-    """A runner in `out`, which must be new, empty, or left by a command of the same `purpose`."""
     from sim_bridge.evaluation import usable_cores
+    from sim_bridge.experiments.folder import claim_folder
     from sim_bridge.experiments.jobs import Runner
 
     workers = arguments.optional_whole("workers", workers, 0, 1024)
-    marker = out / "experiment.txt"
-    if out.exists() and any(out.iterdir()) and not force:
-        earlier = marker.read_text("utf-8").strip() if marker.exists() else None
-        if earlier != purpose:
-            held = f"the results of `{earlier}`" if earlier else "other files"
-            raise InputError(
-                f"{out} holds {held}; choose another folder, or use {option('force', True)}, "
-                "which keeps finished jobs and overwrites the figures and tables"
-            )
-    out.mkdir(parents=True, exist_ok=True)
-    marker.write_text(f"{purpose}\n", "utf-8")
+    claim_folder(out, settings, force)
     return Runner(out, usable_cores() if workers is None else workers, address, device, say)

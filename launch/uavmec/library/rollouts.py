@@ -77,6 +77,7 @@ def rollout(
     seed = arguments.optional_whole("seed", seed, 0, MAX_SEED)
     name, chosen = arguments.load_policy(policy, loaded)
     seed, episodes = choose_episodes({name: chosen}, seed, episodes)
+    arguments.note_unused_keys([loaded])
     mission = find_mission(loaded.mission)
     arrays = mission.rollout(loaded, CheckedPolicy(name, chosen, mission.contract), seed, episodes)
     return Rollout(loaded, name, seed, episodes, arrays)

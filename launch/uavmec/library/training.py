@@ -98,6 +98,7 @@ def train(
     seed = arguments.optional_whole("seed", seed, 0, MAX_SEED)
     tune, overrides = arguments.pairs("tune", tune), arguments.pairs("overrides", overrides)
     loaded = arguments.load_scenario(scenario, overrides)
+    arguments.note_unused_keys([loaded], trains=True)
 
     from sim_bridge.learning import run
 

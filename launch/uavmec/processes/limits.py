@@ -2,6 +2,8 @@
 
 from numbers import Real
 
+from msgspec.structs import replace
+
 from sim_bridge.missions import find_mission
 from sim_bridge.missions.scenario import Scenario
 from uav_agent.errors import InputError, option
@@ -9,6 +11,7 @@ from uav_agent.errors import InputError, option
 MAX_FLIGHT_S = 6 * 3600
 PATTERN_S = 120
 
+_FASTEST_M_S = 20
 _LONGEST_SLOT_S = 0.2  # two ticks must fit in the half second after which Offboard counts as lost
 
 
@@ -18,6 +21,13 @@ def for_flight(scenario: Scenario) -> tuple[Scenario, list[str]]:
         raise InputError(
             f"slot_s is {scenario.slot_s:g}; a flight needs {_LONGEST_SLOT_S} s or less"
         )
+    site, airframe = scenario.site, scenario.airframe
+    if site.max_speed_m_s > _FASTEST_M_S:
+        raise InputError(
+            f"site.max_speed_m_s is {site.max_speed_m_s:g}; a flight needs {_FASTEST_M_S} or less"
+        )
+    if airframe.max_speed_m_s < site.max_speed_m_s:  # the limiter knows only the site
+        scenario = replace(scenario, site=replace(site, max_speed_m_s=airframe.max_speed_m_s))
     return find_mission(scenario.mission).within_limits(scenario)
 
 

@@ -74,7 +74,7 @@ class SetActorCritic(nn.Module):
         self.critic = nn.Sequential(nn.Linear(settings.width, 64), nn.ReLU(), nn.Linear(64, 1))
         self.log_std = nn.Parameter(torch.full((2,), math.log(settings.noise)))
         self.log_sharpness = nn.Parameter(torch.ones(()))
-        self._top_speed_m_s = scenario.airframe.max_speed_m_s
+        self._top_speed_m_s = scenario.airframe.max_speed_m_s  # an action's unit
 
     def forward(self, uav: Tensor, users: Tensor, memory: Tensor) -> Heads:
         output = self.actor.act(uav, users, memory)

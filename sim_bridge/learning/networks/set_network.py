@@ -62,7 +62,7 @@ class SetNetwork(nn.Module):
         constants = {
             "rate_lines": np.stack([rates[:-1] - slopes * far[:-1], slopes]),
             "typical_mbit_s": max(rates[_RATE_CELLS // 2], rates.max() / 10, 1e-3),
-            "top_speed_m_s": scenario.airframe.top_speed_m_s,
+            "top_speed_m_s": scenario.limited_airframe.top_speed_m_s,
             "forgetting": -np.expm1(-self.slot_s / np.array([0.3, 3.0]))[:, None, None],
             "frame": [[1, 0], [0, 1], [0, -1], [1, 0]],  # a vector, and its quarter turn left
         }

@@ -14,6 +14,7 @@ from sim_bridge.missions.relay.layouts import layouts
 from sim_bridge.missions.relay.rollout import rollout
 from sim_bridge.missions.relay.scenario import HoverRange, RelayScenario
 from sim_bridge.missions.relay.service import Layout, RelayService, place
+from sim_bridge.missions.relay.unused import unused
 from uav_agent.policy.contract import Floats
 from uav_agent.records import Plan, Record
 
@@ -37,6 +38,7 @@ class RelayMission(Mission[RelayScenario]):
     trains_on_one_layout = logs_plans = forwards_tasks = True
     packages_aboard = frozenset({"scipy"})  # for `optimum`
 
+    unused = staticmethod(unused)
     simulate = staticmethod(simulation.simulate)
     estimates = staticmethod(simulation.estimates)
     rollout = staticmethod(rollout)

@@ -40,7 +40,7 @@ class Centroid(Hover):
         demand_mbit_s = running_demand(self._scenario, users, memory)
         weights = demand_mbit_s + 0.001
         centroid_m = (weights * users[..., :2]).sum(axis=1) / weights.sum(axis=1)
-        velocity_m_s = self._scenario.airframe.limit(0.5 * (centroid_m - uav[:, :2]))
+        velocity_m_s = self._scenario.limited_airframe.limit(0.5 * (centroid_m - uav[:, :2]))
         return velocity_m_s, max_weight(self._scenario, uav, users), demand_mbit_s
 
 
@@ -58,8 +58,8 @@ class Pursuit(Hover):
         pull = (demand_mbit_s[..., 0] + backlog_mbit / 30 + 0.001) / np.sqrt(way_m)
         towards = ((pull / way_m)[..., None] * offset_m).sum(axis=1) / pull.sum(axis=1)[:, None]
         # Some of the present velocity makes it circle at its goal: hovering takes more power.
-        wish = towards + 0.08 * uav[:, 2:4] / scenario.airframe.max_speed_m_s
-        velocity_m_s = scenario.airframe.limit(wish * 1e4)
+        wish = towards + 0.08 * uav[:, 2:4] / scenario.limited_airframe.max_speed_m_s
+        velocity_m_s = scenario.limited_airframe.limit(wish * 1e4)
 
         link_mbit = link_rates(scenario, uav[:, :2], users[..., :2]) * scenario.slot_s + 1e-9
         fill = (backlog_mbit / link_mbit).clip(1e-6, 1)

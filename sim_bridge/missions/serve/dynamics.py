@@ -59,7 +59,7 @@ def step(
     scenario: ServeScenario, state: State, velocity_m_s: Array, weights: Array, slot: Slot
 ) -> tuple[State, SlotTotals]:
     """Play one slot. `weights` (B, K) are one-hot for the user served, or zeros for nobody."""
-    slot_s, computing, airframe = scenario.slot_s, scenario.computing, scenario.airframe
+    slot_s, computing, airframe = scenario.slot_s, scenario.computing, scenario.limited_airframe
     effort = 1.0 if slot.effort is None else slot.effort
 
     rate_mbit_s = link_rates(scenario, state.drone.position_m, state.users_m)

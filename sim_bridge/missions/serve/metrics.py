@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from sim_bridge.estimates import Estimate, ratio
 from sim_bridge.missions.serve.objective import Waiting
 from sim_bridge.missions.serve.scenario import ServeScenario
-from sim_bridge.physics.arrays import map_arrays
+from sim_bridge.physics.arrays import Array, map_arrays
 from sim_bridge.physics.objective import SlotTotals
 from uav_agent.records import Totals
 
@@ -20,18 +20,23 @@ def add(total: SlotTotals | None, sums: SlotTotals) -> SlotTotals:
     return map_arrays(np.add, total, sums)
 
 
+def user_delays_s(total: SlotTotals) -> Array:
+    """(B, K): by Little's law. Users share the wait at the server by what they sent to it."""
+    admitted_mbit = total.offered_mbit - total.dropped_mbit
+    share = total.sent_mbit / total.sent_mbit.sum(axis=-1, keepdims=True).clip(min=_TINY)
+    held_mbit_s = total.held_mbit_s + share * total.server_held_mbit_s[..., None]
+    return np.where(admitted_mbit > _TINY, held_mbit_s / admitted_mbit.clip(min=_TINY), 0)
+
+
 def estimates(scenario: ServeScenario, total: SlotTotals) -> dict[str, Estimate]:
     """metrics, from each episode's sums."""
     admitted_mbit = total.offered_mbit - total.dropped_mbit
     held_mbit_s = total.held_mbit_s.sum(axis=-1) + total.server_held_mbit_s
-    user_delays_s = np.where(
-        admitted_mbit > _TINY, total.held_mbit_s / admitted_mbit.clip(min=_TINY), 0
-    )
     own = {k: Estimate(v) for k, v in scenario.objective.metrics(scenario, total).items()}
     return {
         "cost": own.pop("cost"),
         "delay_s": ratio(held_mbit_s, admitted_mbit.sum(axis=-1)),  # Little's law
-        "worst_user_delay_s": Estimate(user_delays_s.max(axis=-1)),
+        "worst_user_delay_s": Estimate(user_delays_s(total).max(axis=-1)),
         "drop_fraction": ratio(total.dropped_mbit.sum(axis=-1), total.offered_mbit.sum(axis=-1)),
         "power_w": ratio(total.energy_j, total.seconds),
         **own,

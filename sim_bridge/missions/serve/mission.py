@@ -19,6 +19,7 @@ from sim_bridge.missions.serve.ppo_dc.objective import Processing
 from sim_bridge.missions.serve.rollout import rollout
 from sim_bridge.missions.serve.scenario import ServeScenario
 from sim_bridge.missions.serve.service import ServeService
+from sim_bridge.missions.serve.unused import unused
 from sim_bridge.physics.airframe import Airframe
 from sim_bridge.physics.channel import Channel
 from sim_bridge.physics.demand import Demand
@@ -58,6 +59,7 @@ class ServeMission(Mission[ServeScenario]):
         "ddpg": f"{_ALGORITHMS}.ddpg:DdpgTrainer",
     }
 
+    unused = staticmethod(unused)
     simulate = staticmethod(simulation.simulate)
     estimates = staticmethod(metrics.estimates)
     rollout = staticmethod(rollout)

@@ -1,7 +1,10 @@
 """The scenario of a serving mission."""
 
+from msgspec.structs import replace
+
 from sim_bridge.missions.scenario import Scenario
 from sim_bridge.missions.serve.objective import Waiting
+from sim_bridge.physics.airframe import Airframe
 from sim_bridge.physics.demand import Bursty, Demand
 from sim_bridge.physics.objective import Objective
 from sim_bridge.physics.queues import Computing
@@ -15,3 +18,11 @@ class ServeScenario(Scenario, frozen=True):
     demand: Demand = Bursty()
     computing: Computing = Computing()
     objective: Objective = Waiting()
+
+    @property
+    def limited_airframe(self) -> Airframe:
+        """The airframe, held to the site's greatest speed as it would be in flight."""
+        airframe, allowed_m_s = self.airframe, self.site.max_speed_m_s
+        if airframe.idealised or airframe.max_speed_m_s <= allowed_m_s:
+            return airframe
+        return replace(airframe, max_speed_m_s=allowed_m_s)

@@ -85,6 +85,17 @@ def test_a_run_is_neither_overwritten_nor_resumed_as_another(tmp_path):
     assert train(SHORT, tmp_path, resume=True, seconds=0.01).steps > first.steps
 
 
+def test_a_run_does_not_resume_on_changed_tracks(tmp_path):
+    walk = tmp_path / "walk.csv"
+    scenario = load_scenario("field", ["duration_s=2", f"users.tracks={walk}"])
+    walk.write_text("time_s,x_m,y_m\n0,0,0\n60,50,40\n")
+    steps = train(scenario, tmp_path, steps=1, tune=TINY).steps
+    assert train(scenario, tmp_path, steps=steps + 1, resume=True).steps > steps
+    walk.write_text("time_s,x_m,y_m\n0,0,0\n60,150,40\n")
+    with pytest.raises(InputError, match=r"walk\.csv \(users\.tracks\) has changed"):
+        train(scenario, tmp_path, steps=9 * steps, resume=True)
+
+
 class Trap:
     def __init__(self, path):
         self.path = path

@@ -18,11 +18,16 @@ def test_evaluate_gives_each_policy_as_typed_with_intervals_and_pairs():
     )
 
 
-def test_ctrl_c_keeps_the_work(tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
+def test_ctrl_c_or_a_closed_terminal_keeps_the_work(tmp_path, number):
     command = ["train", "field", "--out", tmp_path, "--seconds", "900", "--tune", "window_slots=5"]
-    with subprocess.Popen([*UAVMEC, *command, "--json"], stdout=subprocess.PIPE) as process:
+    started = {
+        "stdout": subprocess.PIPE,
+        "preexec_fn": lambda: signal.signal(number, signal.SIG_DFL),
+    }
+    with subprocess.Popen([*UAVMEC, *command, "--json"], **started) as process:
         wait_for(lambda: list(tmp_path.glob("events.*")), "training to start", 200)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(number)
         result = json.loads(process.communicate()[0])
     assert (process.returncode, result["finished"]) == (1, False)
     assert result["steps"] > 0 and (tmp_path / "checkpoint.pt").exists()

@@ -5,7 +5,7 @@ import pytest
 
 from sim_bridge.evaluation import evaluate
 from sim_bridge.policies import load_policy
-from sim_bridge.scenario import load_scenario
+from sim_bridge.scenario import fingerprints, load_scenario
 from tests.support import uavmec_json
 from uav_agent.errors import InputError
 from uavmec import sweep
@@ -83,3 +83,43 @@ def test_a_folder_with_other_work_is_left_alone(tmp_path):
     with pytest.raises(InputError, match="force=True"):
         sweep("field", tmp_path, policies=["hover"], **SHORT)
     assert (tmp_path / "table.tex").read_text() == "mine"
+
+
+def test_changed_tracks_imports_or_software_are_run_again(tmp_path, monkeypatch):
+    walk, helper, own = tmp_path / "walk.csv", tmp_path / "lab_tools/pace.py", tmp_path / "own.py"
+    helper.parent.mkdir()
+    own.write_text("def unused():\n    import lab_tools.pace\n" + OWN.format(0))
+
+    def jobs_after(east_m, code):
+        walk.write_text(f"time_s,x_m,y_m\n0,0,0\n60,{east_m},40\n")
+        helper.write_text(code)
+        given = SHORT | {"overrides": ["duration_s=2", f"users.tracks={walk}"]}
+        sweep("field", tmp_path / "out", policies=f"{own}:rule", **given)
+        return len(list((tmp_path / "out").rglob("result.json")))
+
+    assert jobs_after(50, "PACE = 1") == jobs_after(50, "PACE = 1  # a remark") == 1
+    assert jobs_after(170, "PACE = 1") == 2
+    assert jobs_after(170, "PACE = 2") == 3
+    monkeypatch.setattr(fingerprints, "own_fingerprint", lambda: "another release")
+    assert jobs_after(170, "PACE = 2") == 4
+
+
+def test_the_tables_record_the_settings_and_other_settings_do_not_overwrite_them(tmp_path):
+    grid = SHORT | {"policies": ["hover"], "vary": {"users.count": [2, 3]}}
+    sweep("field", tmp_path, **grid)
+    table = (tmp_path / "table.tex").read_text()
+    assert r"{\footnotesize With duration\_s=2.}" in table
+    assert {read(tmp_path / name)[0]["set"] for name in ("sweep.csv", "runs.csv")} == {
+        "duration_s=2"
+    }
+    for other, cause in [
+        ({"overrides": ["duration_s=3"]}, "duration_s = 2.0, not 3.0"),
+        ({"episodes": 5}, "episodes = 4, not 5"),
+        ({"vary": {"users.count": [3, 4]}}, r"more values of users.count \(2\)"),
+        ({"policies": ["centroid"]}, r"more methods \(hover\)"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            sweep("field", tmp_path, **grid | other)
+    assert (tmp_path / "table.tex").read_text() == table
+    wider = {"policies": ["hover", "centroid"], "vary": {"users.count": [1, 2, 3]}}
+    assert len(sweep("field", tmp_path, **grid | wider).to_dataframe()) == 6

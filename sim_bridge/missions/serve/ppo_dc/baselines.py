@@ -1,7 +1,10 @@
 """The two baselines of PPO-DC that visit users in turn: `around` and `aco`.
 
-Each flies at the user whose turn it is, and serves that user. The paper gives no rule for
-leaving. Ours: the drone has come within REACH_M, and the user's backlog is gone or has stopped
+Each flies at the user whose turn it is. Under the paper's objective it serves only that user. Under
+any other, that would lose by its scheduling and not its route, so it serves as `hover` does.
+
+The paper gives no rule for leaving.
+Ours: the drone has come within REACH_M, and the user's backlog is gone or has stopped
 falling. All state is in `memory`, so users may join and leave in flight.
 """
 
@@ -10,6 +13,8 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
+from sim_bridge.missions.serve.baselines import max_weight
+from sim_bridge.missions.serve.ppo_dc.objective import Processing
 from sim_bridge.missions.serve.scenario import ServeScenario
 from sim_bridge.physics.arrays import length, limit_length, one_hot
 from uav_agent.policy.contract import Floats
@@ -32,7 +37,8 @@ class Around:
     memory_size = 3
 
     def __init__(self, scenario: ServeScenario) -> None:
-        self._speed_m_s = scenario.airframe.max_speed_m_s
+        self._scenario = scenario
+        self._speed_m_s = scenario.limited_airframe.max_speed_m_s
 
     def __call__(self, uav: Floats, users: Floats, memory: Floats) -> tuple[Floats, Floats, Floats]:
         place, last_mbit, visited = np.moveaxis(memory.copy(), -1, 0)
@@ -48,7 +54,9 @@ class Around:
         velocity_m_s = limit_length(_APPROACH_PER_S * to_user_m, self._speed_m_s)
         # A user's backlog can have stopped falling only once it has been served.
         last_mbit = np.where(turn > 0, backlog_mbit, np.float32(1e30))
-        return velocity_m_s, turn, np.stack([place, last_mbit, visited], axis=-1)
+        as_in_the_paper = isinstance(self._scenario.objective, Processing)
+        scores = turn if as_in_the_paper else max_weight(self._scenario, uav, users)
+        return velocity_m_s, scores, np.stack([place, last_mbit, visited], axis=-1)
 
     def plan(self, way_m: Floats, backlog_mbit: Floats, visited: NDArray[np.bool_]) -> Floats:
         """Places (K,) from 1 up for the users to visit next, and 0 for the others."""

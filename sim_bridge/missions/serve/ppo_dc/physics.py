@@ -59,6 +59,8 @@ class TruncatedPoisson(Demand, frozen=True, tag="truncated-poisson"):
 class Ideal(Airframe, frozen=True, tag="ideal"):
     """Flies each command at once: PPO-DC's comparison without dynamics. Limits are by axis."""
 
+    idealised = True
+
     max_speed_m_s: Annotated[float, key(0.5, 100, "The greatest speed on each axis")] = 15.0
     braking_m_s2: Annotated[
         float, key(0.1, 1e6, "Towards an edge it flies no faster than this can stop")

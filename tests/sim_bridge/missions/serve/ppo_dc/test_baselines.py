@@ -53,3 +53,12 @@ def test_everyone_is_served_whatever_the_batch(name, preset, users):
     both, alone = (simulate(scenario, policy, 0, episodes) for episodes in ([0, 1], [1]))
     assert both.sent_mbit.min() > 0
     assert both.sent_mbit[1] == pytest.approx(alone.sent_mbit[0], 1e-3)
+
+
+@pytest.mark.parametrize("name", ["around", "aco"])
+def test_outside_the_paper_a_tour_differs_from_hover_only_by_its_route(name):
+    scenario, random = load_scenario("field"), np.random.default_rng(0)
+    uav, users = np.zeros((4, 5), "f"), random.uniform(0, [400, 400, 5, 1], (4, 8, 4)).astype("f")
+    tour, hover = (load_policy(each, scenario).policy for each in (name, "hover"))
+    velocity_m_s, scores, _ = tour(uav, users, np.zeros((4, 8, 3), "f"))
+    assert (scores == hover(uav, users, None)[1]).all() and velocity_m_s.all()

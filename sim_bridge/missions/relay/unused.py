@@ -1,0 +1,22 @@
+"""The keys of a relay scenario that cannot act in some use of it."""
+
+from collections.abc import Iterator
+
+from sim_bridge.missions.relay.scenario import RelayScenario
+from sim_bridge.missions.unused import Unused, Use
+
+
+def unused(scenario: RelayScenario, use: Use) -> Iterator[Unused]:
+    yield Unused(("reports",), "a relay's reports are always perfect")
+    if not use.flies:
+        of_time = "slot_s", "duration_s", "mobility", "crowd.moves"
+        of_flight = "airframe", "power", "site.altitude_m", "site.max_speed_m_s"
+        yield Unused(of_time + of_flight, "a simulated relay is one plan, from its hover point")
+    elif not scenario.crowd.moves:
+        yield Unused(("mobility",), "crowd.moves is false")
+    if scenario.users.tracks is not None:
+        yield Unused(("crowd",), "users follow users.tracks")
+    elif scenario.crowd.clustered_fraction == 0:
+        yield Unused(("crowd.spread_m",), "crowd.clustered_fraction is 0")
+    if not use.simulates_devices:
+        yield Unused(("tasks", "servers", "crowd"), "no device is simulated")

@@ -1,0 +1,30 @@
+"""What a scenario is being used for, and so which of its keys cannot act."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sim_bridge.missions.scenario import Scenario
+
+
+class Use(NamedTuple):
+    trains: bool = False
+    flies: bool = False
+    simulates_devices: bool = True
+    on_hil_bridge: bool = False
+
+
+class Unused(NamedTuple):
+    keys: tuple[str, ...]  # each a key, or a whole table
+    reason: str
+
+
+def unused_in_any_mission(scenario: Scenario, use: Use) -> Iterator[Unused]:
+    if not use.on_hil_bridge:
+        yield Unused(("quadrotor",), "only the HIL bridge flies that aircraft")
+    if not use.flies:
+        limits = "site.margin_m", "site.braking_m_s2", "site.floor_m", "site.ceiling_m"
+        yield Unused(limits, "only a flight has the limiter")
+    if not use.simulates_devices:
+        yield Unused(("mobility", "reports", "users.tracks"), "no device is simulated")
+    if scenario.users.tracks is not None:
+        yield Unused(("mobility",), "users follow users.tracks")
