@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from sim_bridge.experiments.figures import Figure, interval, save_figure
 from sim_bridge.tables import write_csv
+from uav_agent.system.files import replacing
 
 Budget = Literal["smoke", "default", "full"]
 
@@ -77,5 +78,6 @@ def publish(findings: Findings, folder: Path) -> Path:
     source = (files(__package__) / "claims.html").read_text("utf-8")
     page = folder / "index.html"
     template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
-    page.write_text(template.render(findings=findings, verdicts=list(Verdict)), "utf-8")
+    with replacing(page) as draft:
+        draft.write_text(template.render(findings=findings, verdicts=list(Verdict)), "utf-8")
     return page

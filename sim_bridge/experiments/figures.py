@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from sim_bridge.estimates import Estimate
 from sim_bridge.tables import write_csv
+from uav_agent.system.files import replacing
 
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
 _MARKERS = "os^vDPX"
@@ -94,7 +95,8 @@ def save_figure(figure: Figure, folder: Path) -> None:
         drawing.suptitle(figure.title, fontsize=10, fontweight="bold")
         drawing.supxlabel(textwrap.fill(figure.note, int(17 * width_in)), fontsize=7, color="0.3")
         for suffix in ("png", "svg", "pdf"):
-            drawing.savefig(folder / f"{figure.name}.{suffix}", dpi=110)
+            with replacing(folder / f"{figure.name}.{suffix}") as draft:
+                drawing.savefig(draft, format=suffix, dpi=110)
     write_csv(
         folder / f"{figure.name}.csv",
         ["panel", "series", "x_label", "x", "y_label", "y", "ci95"],

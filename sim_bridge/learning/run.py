@@ -12,7 +12,6 @@ from typing import NamedTuple
 import msgspec
 import torch
 from msgspec.structs import replace
-from torch.utils.tensorboard import SummaryWriter
 
 from sim_bridge.learning.checkpoint import (
     FILE_NAME,
@@ -21,6 +20,7 @@ from sim_bridge.learning.checkpoint import (
     load_checkpoint,
     save_checkpoint,
 )
+from sim_bridge.learning.curves import clear_curves, open_curves
 from sim_bridge.learning.trainer import GPU_TUNING, Trainer, find_trainer
 from sim_bridge.missions.scenario import Scenario
 from sim_bridge.scenario import scenario_to_dict
@@ -30,7 +30,6 @@ from sim_bridge.scenario.layers import flatten, parse_overrides
 from uav_agent.errors import InputError, RunError, option
 
 _CHECKPOINT_EVERY_S = 10.0
-_CURVES = "events.out.tfevents.*"
 
 
 class Progress(NamedTuple):
@@ -145,8 +144,7 @@ def _claim(folder: Path, resume: bool, force: bool) -> Iterator[None]:
                     f"{folder} holds a run; go on with {option('resume', True)}, "
                     f"or overwrite it with {option('force', True)}"
                 )
-            for curves in folder.glob(_CURVES):
-                curves.unlink()
+            clear_curves(folder)
         yield
     finally:
         os.close(handle)
@@ -165,7 +163,7 @@ def _run(
 
     now = Progress(plan.steps, plan.seconds, plan.budget.share(plan.steps, plan.seconds), {})
     saved_s = plan.seconds
-    with SummaryWriter(str(folder), purge_step=plan.steps + 1, flush_secs=5) as curves:
+    with open_curves(folder, plan.steps + 1) as add_to_curves:
         while now.share < 1:
             done, figures = trainer.update(now.share)
             if not math.isfinite(figures["cost"]):
@@ -175,8 +173,7 @@ def _run(
                 )
             steps, seconds = now.steps + done, plan.seconds + time.monotonic() - started
             now = Progress(steps, seconds, plan.budget.share(steps, seconds), figures)
-            for name, figure in figures.items():
-                curves.add_scalar(f"train/{name}", figure, steps)
+            add_to_curves(steps, figures)
             if watch(now):
                 break
             if seconds - saved_s >= _CHECKPOINT_EVERY_S:

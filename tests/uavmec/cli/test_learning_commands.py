@@ -1,10 +1,11 @@
 import json
+import resource
 import signal
 import subprocess
 
 import pytest
 
-from tests.support import UAVMEC, refusal, uavmec_json, wait_for
+from tests.support import UAVMEC, refusal, uavmec, uavmec_json, wait_for
 
 
 def test_evaluate_gives_each_policy_as_typed_with_intervals_and_pairs():
@@ -36,3 +37,11 @@ def test_ctrl_c_or_a_closed_terminal_keeps_the_work(tmp_path, number):
 def test_a_budget_must_make_sense(tmp_path):
     assert "not both" in refusal("train", "field", "--out", tmp_path, "--steps", 1, "--seconds", 1)
     assert "above 0" in refusal("train", "field", "--out", tmp_path, "--seconds", "nan")
+
+
+def test_a_disk_that_fills_ends_training_with_one_message(tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+    command = "train", "field", "--out", tmp_path, "--tune", "window_slots=5"
+    assert "File too large" in uavmec(*command, status=1, preexec_fn=limit).stderr
