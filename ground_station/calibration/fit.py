@@ -22,6 +22,7 @@ from sim_bridge.physics.airframe import Airframe, VelocityLoop
 from sim_bridge.physics.channel import Channel
 from sim_bridge.physics.power import Power
 from sim_bridge.scenario.layers import is_own
+from sim_bridge.tables.formats import HEAD_BYTES, other_format
 from uav_agent.errors import InputError, command, option
 
 MAX_FLIGHT_S = 4 * 3600
@@ -64,17 +65,19 @@ class Calibration:
         return heading + tomli_w.dumps({"format_version": FORMAT_VERSION, **self.tables()})
 
 
-def read_recording(path: Path) -> Recording:
+def read_recording(path: Path, columns: str | None = None) -> Recording:
     """A ULog, one of our logs or a table, told apart by their first bytes."""
     with path.open("rb") as file:
-        start = file.read(16)
+        start = file.read(HEAD_BYTES)
     if start.startswith(from_ulog.MAGIC):
         return from_ulog.read_ulog(path)
     if start.startswith(MCAP0_MAGIC):
         return read_own_log(path)
+    if message := other_format(path, start):
+        raise InputError(f"{message}. Flights are read from PX4 ULogs, uavmec logs and CSV tables")
     if not start or path.suffix.lower() in (".ulg", ".mcap", ".tlog"):
         raise InputError(f"{path} is empty, or is not a PX4 ULog, a uavmec log or a CSV table")
-    return read_csv(path)
+    return read_csv(path, columns)
 
 
 def calibrate(

@@ -12,32 +12,37 @@ from ground_station.calibration.recording import (
     segments,
 )
 from sim_bridge.tables import read_table
-from sim_bridge.tables.reader import Table
-from uav_agent.errors import InputError
+from sim_bridge.tables.headings import Choices
+from sim_bridge.tables.table import Table
+from uav_agent.errors import InputError, option
 
 _REQUIRED = {
-    "t_s": ["time_s", "time", "t", "timestamp", "seconds"],
-    "cmd_east_m_s": ["command_east_m_s", "cmd_east"],
-    "cmd_north_m_s": ["command_north_m_s", "cmd_north"],
-    "v_east_m_s": ["velocity_east_m_s", "v_east"],
-    "v_north_m_s": ["velocity_north_m_s", "v_north"],
+    "t_s": ["time", "t", "timestamp"],
+    "cmd_east_m_s": ["command_east"],
+    "cmd_north_m_s": ["command_north"],
+    "v_east_m_s": ["velocity_east"],
+    "v_north_m_s": ["velocity_north"],
 }
-_OPTIONAL = {"power_w": ["power"], "voltage_v": ["voltage"], "current_a": ["current"]}
+_OPTIONAL: dict[str, list[str]] = {"power_w": [], "voltage_v": [], "current_a": [], "date": []}
+# No multirotor's usual value is above these. A larger one is likely in thousandths.
+_MOST = {"power_w": (30_000, "mW"), "voltage_v": (1000, "mV"), "current_a": (500, "mA")}
+_KILOWATTS_BELOW = 3.0  # the smallest drones hover on 7 W
 _FASTEST_M_S = 100.0
 _SLOWEST_ROWS_S = 2.0
 _FLIGHTS_APART_S = 60.0
 
 
-def read_csv(path: Path) -> Recording:
-    table = read_table(path, _REQUIRED, _OPTIONAL)
-    time_s = _one_clock(table.seconds("t_s"))
+def read_csv(path: Path, columns: str | None = None) -> Recording:
+    table = read_table(path, _REQUIRED, _OPTIONAL, choices=Choices(columns, option("columns")))
+    time_s = _one_clock(table.clock("t_s", "date").time_s)
     commands = _vectors(table, "cmd_east_m_s", "cmd_north_m_s")
     velocities = _vectors(table, "v_east_m_s", "v_north_m_s")
     rows = VelocitySeries(time_s, velocities).in_order()
     if len(rows.time_s) > 1 and rows.period_s > _SLOWEST_ROWS_S:
         raise InputError(
             f"{path}: its rows are {rows.period_s:g} s apart, and must be at most "
-            f"{_SLOWEST_ROWS_S:g} s. Is t_s in seconds?"
+            f"{_SLOWEST_ROWS_S:g} s. Is t_s in seconds? "
+            f"For milliseconds, {table.cure('t_ms', 't_s')}"
         )
     given = np.isfinite(commands).all(axis=1)  # an empty cell is a missing sample
     found = segments(
@@ -70,8 +75,25 @@ def _vectors(table: Table, east: str, north: str) -> Floats:
 
 def _power_w(table: Table) -> Floats:
     if "power_w" in table:
-        return table.numbers("power_w", blanks=True)
+        return _electrical(table, "power_w")
     if "voltage_v" in table and "current_a" in table:
-        current_a = table.numbers("current_a", blanks=True)
-        return table.numbers("voltage_v", blanks=True) * current_a
+        return _electrical(table, "voltage_v") * _electrical(table, "current_a")
     return np.full(len(table.lines), np.nan)
+
+
+def _electrical(table: Table, column: str) -> Floats:
+    """Positive while the battery drains, whichever sign the logger gives that."""
+    values = table.numbers(column, blanks=True)
+    known = values[np.isfinite(values)]
+    if not len(known):
+        return values
+    usual, (most, smaller) = float(np.quantile(np.abs(known), 0.75)), _MOST[column]
+    stem, _, own = column.partition("_")
+    tiny = column == "power_w" and 0.01 < usual < _KILOWATTS_BELOW and known.min() >= 0
+    if (usual > most or (tiny and np.ptp(known))) and not table.meanings[column].told:
+        unit = "kW" if tiny else smaller
+        raise InputError(
+            f"{table.source}: the {stem} is about {usual:,.5g} {own.upper()}, which looks like "
+            f"{unit}. If it is, {table.cure(f'{stem}_{unit.lower()}', column)}"
+        )
+    return -values if np.median(known) < -1 else values  # −1 alone means no sensor

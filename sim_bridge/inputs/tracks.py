@@ -1,142 +1,173 @@
-"""Reads recorded GPS tracks (`users.tracks`)."""
+"""Reads recorded GPS tracks (`users.tracks`) from a folder, a zip or one file."""
 
-import functools
+import io
 import itertools
+import os
+import re
 import zipfile
 import zlib
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path, PurePath
-from xml.etree import ElementTree
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from sim_bridge.inputs import coordinates
-from sim_bridge.physics.walks import Track
-from sim_bridge.tables import cells, read_table
+from sim_bridge.inputs.csv_tracks import read_csv
+from sim_bridge.inputs.fixes import Fixes, NoRecording, RecordedTrack, make_tracks
+from sim_bridge.tables.formats import HEAD_BYTES, other_format
+from sim_bridge.tables.headings import Choices
 from sim_bridge.tables.reader import read_limited
 from uav_agent.errors import InputError
 from uav_agent.site import Anchor
 
 MAX_FILES = 50_000
 MAX_TOTAL_BYTES = 500_000_000
-_SUFFIXES = {".csv", ".tsv", ".gpx"}
-_TIME = {"time_s": ["t_s", "timestamp", "datetime", "time", "t", "seconds", "time_utc", "date"]}
-_WHOSE = {"track": ["track_id", "trajectory_id", "user", "user_id", "device", "device_id"]}
-_FASTEST_DEG_S = 1e-3  # 110 m/s; as metres, far below any receiver's jitter
+_SUFFIXES = (".csv", ".tsv", ".gpx", ".kml", ".kmz")
+_KINDS = "CSV, TSV, GPX, KML or KMZ"
+_HIDDEN = (".", "__MACOSX", "~$")
 
 
-@functools.lru_cache(maxsize=4)
-def read_tracks(source: str, anchor: Anchor | None = None) -> list[Track]:
-    """Every track in a folder, a zip or one file, in the order of the files' names."""
-    tracks = [
-        track
-        for path, data in _files(Path(source))
-        for track in (_gpx if path.suffix.lower() == ".gpx" else _csv)(path, data, anchor)
-    ]
+class FileState(NamedTuple):
+    """Any write to a file changes this."""
+
+    path: str
+    size: int
+    changed_ns: tuple[int, int]
+
+
+class TrackSet(NamedTuple):
+    tracks: list[RecordedTrack]  # in the order of the files' names
+    notes: list[str]  # on all that was skipped, left out or taken for granted
+
+
+def read_tracks(source: str, anchor: Anchor | None = None, columns: str | None = None) -> TrackSet:
+    """`columns` is `users.columns`."""
+    notes: list[str] = []
+    choices, tracks = Choices(columns, "users.columns"), []
+    for path, data in _files(Path(source), notes):
+        try:
+            found = _read(path, data, anchor, choices, notes)
+        except NoRecording as error:
+            if path == Path(source):
+                raise
+            notes.append(f"skipped: {error}")
+            continue
+        file = path.name if path == Path(source) else str(path.relative_to(source))
+        for fixes, name in zip(found, _names(file, found), strict=True):
+            tracks += make_tracks(fixes, name, file, notes)
     if not tracks:
-        raise InputError(f"users.tracks: {source} holds no CSV or GPX file")
-    return tracks
+        why = "".join(f"\n{note}" for note in notes[-5:]) or f": it has no {_KINDS} file"
+        raise InputError(f"users.tracks: {source} holds no track to follow{why}")
+    return TrackSet(tracks, notes)
 
 
-def _files(source: Path) -> Iterator[tuple[Path, bytes]]:
-    if not source.exists():
+def file_states(source: str) -> tuple[FileState, ...]:
+    """Of every file that `source` stands for. Hidden ones, and macOS's own, do not count."""
+    if not Path(source).exists():
         raise InputError(f"users.tracks: {source}: no such folder or file")
+    paths = _files_under(source) if Path(source).is_dir() else iter([source])
+    stats = ((path, os.stat(path)) for path in itertools.islice(paths, MAX_FILES + 1))  # noqa: PTH116
+    return tuple(FileState(path, s.st_size, (s.st_mtime_ns, s.st_ctime_ns)) for path, s in stats)
+
+
+def _files_under(folder: str) -> Iterator[str]:
+    """As text, since this runs for every batch of episodes, and `Path` is slow."""
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if not entry.name.startswith(_HIDDEN):
+            if entry.is_dir(follow_symlinks=False):
+                yield from _files_under(entry.path)
+            elif entry.is_file() or entry.is_dir():
+                yield entry.path
+
+
+def _files(source: Path, notes: list[str]) -> Iterator[tuple[Path, bytes]]:
+    states = file_states(str(source))
     if source.suffix.lower() == ".zip" and source.is_file():
-        yield from _zipped_files(source)
+        yield from _zipped_files(source, source, notes)
         return
-    paths = [source]
-    if source.is_dir():
-        found = (p for p in source.rglob("*") if _is_track(p.relative_to(source)) and p.is_file())
-        paths = sorted(itertools.islice(found, MAX_FILES + 1))
-    _check_limits(source, [path.stat().st_size for path in paths])
-    for path in paths:
+    _check_limits(source, {state.path: state.size for state in states})
+    for path in (Path(state.path) for state in states):
+        if path.is_dir():
+            notes.append(f"skipped: {path} is a link to a folder")
+            continue
         with path.open("rb") as file:
-            yield path, read_limited(file, path)
+            if path == source or _is_track(path.name):
+                yield path, read_limited(file, path)
+            else:
+                notes.append(_skipped(path, file.read(HEAD_BYTES)))
 
 
-def _zipped_files(source: Path) -> Iterator[tuple[Path, bytes]]:
+def _zipped_files(
+    source: Path, zipped: Path | io.BytesIO, notes: list[str]
+) -> Iterator[tuple[Path, bytes]]:
     try:
-        with zipfile.ZipFile(source) as archive:
-            names = sorted(
-                filter(lambda n: _is_track(PurePath(n)), archive.namelist()), key=PurePath
-            )
-            _check_limits(source, [archive.getinfo(name).file_size for name in names])
-            for name in names:
-                with archive.open(name) as file:
-                    yield source / name, read_limited(file, source / name)
+        with zipfile.ZipFile(zipped) as archive:
+            members = {
+                member.filename.lstrip("/"): member
+                for member in archive.infolist()
+                if not member.is_dir()
+                and not any(part.startswith(_HIDDEN) for part in PurePath(member.filename).parts)
+            }
+            _check_limits(source, {name: member.file_size for name, member in members.items()})
+            for name in sorted(members, key=PurePath):
+                with archive.open(members[name]) as file:
+                    if _is_track(name):
+                        yield source / name, read_limited(file, source / name)
+                    else:
+                        notes.append(_skipped(source / name, file.read(HEAD_BYTES)))
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
         raise InputError(f"{source} cannot be unzipped: {error}") from None
 
 
-def _is_track(path: PurePath) -> bool:
-    hidden = any(part.startswith((".", "__MACOSX", "~$")) for part in path.parts)
-    return path.suffix.lower() in _SUFFIXES and not hidden
+def _is_track(name: str) -> bool:
+    return name.lower().endswith(_SUFFIXES)
 
 
-def _check_limits(source: Path, sizes: list[int]) -> None:
-    if len(sizes) > MAX_FILES or sum(sizes) > MAX_TOTAL_BYTES:
+def _skipped(path: Path, head: bytes) -> str:
+    named = None if _xml_kind(head) else other_format(path, head)
+    return f"skipped: {named or f'{path} is not named as a {_KINDS} file'}"
+
+
+def _check_limits(source: Path, sizes: dict[str, int]) -> None:
+    total = sum(size for name, size in sizes.items() if _is_track(name))
+    if len(sizes) > MAX_FILES or total > MAX_TOTAL_BYTES:
         raise InputError(
             f"{source} is over the limit for tracks: "
             f"{MAX_FILES:,} files and {MAX_TOTAL_BYTES // 10**6} MB in all"
         )
 
 
-def _csv(path: Path, data: bytes, anchor: Anchor | None) -> Iterator[Track]:
-    table = read_table(path, _TIME, coordinates.POSITION_COLUMNS | _WHOSE, data=data)
-    time_s = table.seconds("time_s")
-    position_m, origin = coordinates.read_positions(table, anchor)
-    rows_of: dict[str, list[int]] = defaultdict(list)
-    for row, name in enumerate(table.texts("track") if "track" in table else [""] * len(time_s)):
-        rows_of[name].append(row)
-    for rows in rows_of.values():
-        track = _track(time_s[rows], position_m[rows])
-        if len(track.time_s) == 1 < len(rows):
-            raise table.error(rows[1], "every point has the same time")
-        if origin is None and _moves_like_degrees(track, position_m[rows]):
-            raise coordinates.degrees_as_metres(table)
-        yield track
+def _xml_kind(data: bytes) -> str | None:
+    root = re.search(rb"<(gpx|kml)[\s>]", data[:HEAD_BYTES].replace(b"\0", b""))
+    return f".{root[1].decode()}" if root else None
 
 
-def _moves_like_degrees(track: Track, given: NDArray[np.float64]) -> bool:
-    speeds = np.abs(np.diff(track.position_m, axis=0)).max(axis=1) / np.diff(track.time_s)
-    return bool(1 < np.abs(given).max() <= 180 and 0 < speeds.max(initial=0) < _FASTEST_DEG_S)
+def _read(
+    path: Path, data: bytes, anchor: Anchor | None, choices: Choices, notes: list[str]
+) -> list[Fixes]:
+    kind = path.suffix.lower()
+    if kind == ".kmz":  # a zip, whose other files are pictures and models
+        inner = (
+            text
+            for name, text in _zipped_files(path, io.BytesIO(data), [])
+            if name.suffix == ".kml"
+        )
+        data, kind = next(inner, b""), ".kml"
+    kind = _xml_kind(data) or kind
+    if kind not in (".gpx", ".kml"):
+        return read_csv(path, data, anchor, choices, notes)
+    from sim_bridge.inputs import xml_tracks  # slow to import, and a companion lacks its libraries
+
+    return (xml_tracks.read_gpx if kind == ".gpx" else xml_tracks.read_kml)(
+        path, data, anchor, notes
+    )
 
 
-def _gpx(path: Path, data: bytes, anchor: Anchor | None) -> Iterator[Track]:
-    try:
-        root = ElementTree.fromstring(data.lstrip())
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise InputError(f"{path} is not valid GPX: {error}") from None
-    recorded = [track.findall("{*}trkseg/{*}trkpt") for track in root.findall("{*}trk")]
-    if not any(recorded):
-        raise InputError(f"{path} has no track points; waypoints and routes are not recordings")
-    for number, points in enumerate(recorded, 1):
-        try:
-            yield from [_gpx_track(points, anchor)] if points else []
-        except cells.CellError as error:
-            raise InputError(f"{path}, track {number}, point {error.row + 1}: {error}") from None
-
-
-def _gpx_track(points: list[ElementTree.Element], anchor: Anchor | None) -> Track:
-    degrees, times = np.empty((len(points), 2)), []
-    for row, point in enumerate(points):
-        times.append(point.findtext("{*}time", "").strip())
-        try:
-            degrees[row] = float(point.attrib["lat"]), float(point.attrib["lon"])
-        except (KeyError, ValueError):
-            raise cells.CellError(row, "lat and lon must be numbers") from None
-        if not times[-1]:
-            raise cells.CellError(row, "it has no time; export the recording, not the route")
-    if fault := coordinates.find_fault(degrees, anchor):
-        raise cells.CellError(*fault)
-    return _track(cells.seconds_of_dates(times), coordinates.to_metres(degrees, anchor).metres)
-
-
-def _track(time_s: NDArray[np.float64], position_m: NDArray[np.float64]) -> Track:
-    """In order of time, with the first of any points that share a time."""
-    time_s, rows = np.unique(time_s, return_index=True)
-    return Track(time_s - time_s[0], position_m[rows] - position_m[rows].mean(axis=0))
+def _names(file: str, found: list[Fixes]) -> list[str]:
+    """The file's name, and where it holds several tracks, each one's own."""
+    labels = ["".join(filter(str.isprintable, fixes.label)) for fixes in found]
+    if len(labels) == 1:
+        return [file]
+    if len(set(labels)) < len(labels):
+        labels = [f"{label} ({number})" for number, label in enumerate(labels, 1)]
+    return [f"{file}: {label}" for label in labels]

@@ -24,7 +24,11 @@ class Users(Section, frozen=True):
 
     count: Annotated[int, key(1, MAX_DEVICES, "How many")] = 8
     tracks: Annotated[
-        str | None, Meta(description="A folder or zip of GPS tracks, in place of `[mobility]`")
+        str | None, Meta(description="A file, folder or zip of tracks, in place of `[mobility]`")
+    ] = None
+    columns: Annotated[
+        str | None,
+        Meta(description="Which column of the tracks is which, such as `time_ms=stamp, track=who`"),
     ] = None
 
 

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from sim_bridge.missions.scenario import Scenario
 from sim_bridge.physics.arrays import Array
 from sim_bridge.physics.draws import BLOCK_SLOTS, Draws
-from sim_bridge.physics.walks import follow
 from uav_agent.policy.contract import Floats
 
 if TYPE_CHECKING:
     from sim_bridge.missions.serve.scenario import ServeScenario
+
+TRACKS_STREAM = "tracks"
 
 
 class Slot(NamedTuple):
@@ -27,10 +28,11 @@ class Slot(NamedTuple):
 def user_positions(scenario: Scenario, draws: Draws) -> Iterator[Floats]:
     """Endless blocks (BLOCK_SLOTS, B, K, 2), from the scenario's tracks or mobility model."""
     if scenario.users.tracks is not None:
-        from sim_bridge.inputs.tracks import read_tracks  # its readers are slow to import
+        from sim_bridge.inputs.placement import placed_tracks, tell  # slow to import
 
-        tracks = read_tracks(scenario.users.tracks, scenario.site.anchor)
-        return follow(tracks, scenario.world, draws.apart("tracks"))
+        placed = placed_tracks(scenario.users.tracks, scenario.users.columns, scenario.site)
+        tell(placed.notes)
+        return placed.walks.follow(scenario.world, draws.apart(TRACKS_STREAM))
     return scenario.mobility.positions_m(scenario.world, draws.apart("mobility"))
 
 

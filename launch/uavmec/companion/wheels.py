@@ -15,9 +15,10 @@ from packaging.utils import canonicalize_name
 from uav_agent.errors import InputError, RunError, option
 
 OLDEST_GLIBC = 28  # 2.28: Debian 10, and older than Ubuntu 20.04's
-# Only for bundles, Gymnasium, plots, notebooks, the HIL bridge, calibration and intervals.
+# Only for bundles, Gymnasium, plots, notebooks, the HIL bridge, calibration, intervals and tracks.
 GROUND_ONLY = frozenset(
     {"editables", "gymnasium", "hatchling", "matplotlib", "pandas", "pygeomag", "pyulog", "scipy"}
+    | {"gpxpy", "lxml"}
 )
 
 PACKAGES = ["uav_agent", "sim_bridge", "ground_station", "trained_models", "uavmec"]

@@ -68,6 +68,7 @@ def calibrate(
     out: PathLike,
     check: PathLike | None = None,
     scenario: ScenarioLike = "field",
+    columns: str | None = None,
     overrides: Pairs = None,
     force: bool = False,
 ) -> Fit:
@@ -82,8 +83,8 @@ def calibrate(
         )
     picture = claim_output(claim_output(toml, force).with_suffix(".png"), force)
     start = arguments.load_scenario(scenario, overrides)
-    recordings = [fit.read_recording(file) for file in files]
-    checked = None if check is None else fit.read_recording(arguments.path("check", check))
+    recordings = [fit.read_recording(file, columns) for file in files]
+    checked = None if check is None else fit.read_recording(arguments.path("check", check), columns)
     found = fit.calibrate(start, recordings, checked)
     toml.write_text(found.toml())
     plot(found, picture)

@@ -45,7 +45,11 @@ class RelayPlacement(Result):
 
 
 def place(
-    scenario: ScenarioLike, site_file: PathLike, *, overrides: Pairs = None
+    scenario: ScenarioLike,
+    site_file: PathLike,
+    *,
+    columns: str | None = None,
+    overrides: Pairs = None,
 ) -> RelayPlacement:
     """Find where a relay should hover over the site in a CSV file, and each user's server."""
     from sim_bridge.missions.relay.place import place_site
@@ -57,5 +61,5 @@ def place(
         raise InputError(
             f"{loaded.name} is not a relay mission; give relay, pbjo or a file on them"
         )
-    site = read_site(arguments.path("site_file", site_file), loaded.site.anchor)
+    site = read_site(arguments.path("site_file", site_file), loaded.site.anchor, columns)
     return RelayPlacement(place_site(loaded, site))

@@ -10,13 +10,14 @@ from sim_bridge.missions.relay.scenario import CAPACITY_RANGE_MBIT_S, MAX_SERVER
 from sim_bridge.physics.arrays import Array
 from sim_bridge.tables import read_table
 from sim_bridge.tables.cells import keyword
-from sim_bridge.tables.reader import Table
-from uav_agent.errors import InputError
+from sim_bridge.tables.headings import Choices
+from sim_bridge.tables.table import Table
+from uav_agent.errors import InputError, option
 from uav_agent.net.wire import MAX_DEVICES
 from uav_agent.site import Anchor
 
 MAX_SPAN_M = 50_000
-_COLUMNS = {"name": [], "kind": ["type"], "task_mbit": [], "capacity_mbit_s": ["capacity_mbps"]}
+_COLUMNS = {"name": [], "kind": ["type"], "task_mbit": [], "capacity_mbit_s": []}
 
 
 class SiteFile(NamedTuple):
@@ -27,8 +28,9 @@ class SiteFile(NamedTuple):
     origin: Anchor | None  # of x and y, if the file gave degrees
 
 
-def read_site(path: Path, anchor: Anchor | None = None) -> SiteFile:
-    table = read_table(path, _COLUMNS, coordinates.POSITION_COLUMNS)
+def read_site(path: Path, anchor: Anchor | None = None, columns: str | None = None) -> SiteFile:
+    choices = Choices(columns, option("columns"))
+    table = read_table(path, _COLUMNS, coordinates.POSITION_COLUMNS, choices=choices)
     if len(table.lines) > MAX_DEVICES + MAX_SERVERS:
         raise InputError(
             f"{path} is over the limit of {MAX_DEVICES} users and {MAX_SERVERS} servers"
@@ -49,8 +51,8 @@ def read_site(path: Path, anchor: Anchor | None = None) -> SiteFile:
 
 def _check_spread(table: Table, position_m: Array, in_metres: bool) -> None:
     span_m = np.ptp(position_m, axis=0).max()
-    if in_metres and 0 < span_m < 0.5 and np.abs(position_m).max() <= 180:
-        raise coordinates.degrees_as_metres(table)
+    if in_metres:
+        coordinates.refuse_degrees_as_metres(table, position_m)
     if span_m > MAX_SPAN_M:
         away_m = np.abs(position_m - np.median(position_m, axis=0)).max(axis=1)
         raise table.error(

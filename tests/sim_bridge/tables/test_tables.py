@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sim_bridge.tables import read_table, reader, write_csv
+from sim_bridge.tables.headings import Choices
 from uav_agent.errors import InputError
 
 CLEAN = "name,x_m,task_mbit\nZoë,1234.5,0.25\nbo,-3,12\n"
@@ -56,6 +57,42 @@ def test_a_unit_is_known_at_the_end_of_a_long_heading():
     assert table.numbers("v_east_m_s").tolist() == [2.5]
 
 
+@pytest.mark.parametrize(
+    ("text", "choice"),
+    [
+        ("name,x (km),task_kbit\na,1.5,250", None),
+        ("name,x,task\n,km,kbit\na,1.5,250", None),
+        ("name,x,Ost,Größe (kbit)\na,7,1.5,250", "x_km=Ost, task=Größe (kbit)"),
+        ("name,x_m,task_mbit\na,1.5,250", "x_km=x_m,task_kbit=task_mbit"),
+    ],
+)
+def test_a_unit_comes_from_the_heading_the_row_under_it_or_the_user(text, choice):
+    table = read_table(Path("t.csv"), COLUMNS, data=text.encode(), choices=Choices(choice))
+    assert (table.numbers("x_m"), table.numbers("task_mbit")) == (1500, 0.25)
+
+
+@pytest.mark.parametrize(
+    ("choice", "message"),
+    [("x", "as COLUMN=HEADING"), ("nmae=x", "did you mean 'name'"), ("x=east", "names 'east'")],
+)
+def test_a_choice_of_columns_that_cannot_be_followed_is_refused(choice, message):
+    with pytest.raises(InputError, match=message):
+        read_table(Path("t.csv"), COLUMNS, data=CLEAN.encode(), choices=Choices(choice))
+
+
+def test_a_cell_may_have_several_lines():
+    table = read('name,note,x,task_mbit\na,"gate 1,\nleft",1,2\nb,,3,4')
+    assert (table.lines, table.numbers("x_m").tolist()) == ([2, 4], [1, 3])
+
+
+@pytest.mark.parametrize(
+    "cell", ["-33.51", "33,51 S", "S33.51°", "33.51s", "33°30'36\"S", "S 33 30.6", "-33° 30.6'"]
+)
+def test_angles_in_any_spelling(cell):
+    table = read(f"lat;n\n{cell};1", {"lat_deg": []})
+    assert table.degrees("lat_deg", "NS") == pytest.approx([-33.51])
+
+
 def test_other_cells_settle_whether_a_mark_is_decimal():
     assert read("name;x;task_mbit\na;1.234;0,5").numbers("x_m") == [1234]
     assert read("name;x;task_mbit\na;1,234;0,5").numbers("x_m") == [1.234]
@@ -76,6 +113,15 @@ def test_other_cells_settle_whether_a_mark_is_decimal():
         ("name,x,task_mbit,X\na,1,2,3", "the header has x_m twice"),
         ("name,x,task_mbit\n", "no rows"),
         ("", "no header"),
+        ('name,x,task_mbit\n"a,1,2\nb,3,4\n"c,5,6', "line 2: a quote"),
+        ("name,x (leagues),task_mbit\na,1,2", r"it has name, x \(leagues\), .*'x_m=HEADING'"),
+        ("name,x_m,task_mbit\n,km,\na,1,2", "x_m has another unit under it"),
+        (b"\xa3\x95\x80\x80YFMT", "an ArduPilot log"),
+        ("FMT, 128, 89, FMT, BBnNZ, Type,Length,Name,x,task_mbit\n", "an ArduPilot text log"),
+        (b"\0\6\x11\x22\x33\x44\x55\x66\xfd\x09", "a MAVLink telemetry log"),
+        ("$GPGGA,100000,4723.862,N,00832.736,E", "an NMEA log"),
+        ('{"type": "FeatureCollection"}', "GeoJSON"),
+        (b"\x07\x01\x02", "a binary file"),
         (b"PK\x03\x04", "workbook"),
     ],
 )
@@ -85,7 +131,7 @@ def test_a_refusal_names_the_line_and_the_cause(text, message):
 
 
 def seconds(*times):
-    return read("time;n\n" + "".join(f"{t};1\n" for t in times), {"time": []}).seconds("time")
+    return read("time;n\n" + "".join(f"{t};1\n" for t in times), {"time_s": []}).clock("time_s")[0]
 
 
 @pytest.mark.parametrize(
@@ -99,6 +145,10 @@ def seconds(*times):
         ("31.01.2024 23:59:00", "1 Feb 2024 00:00:30"),
         ("2024/03/01 23:59:00", "2024/03/02 00:00:30"),
         ("23:59:00", "00:00:30"),
+        ("12/03/2024 23:59:00", "13/03/2024 00:00:30"),
+        ("03/12/2024 23:59:00", "03/13/2024 00:00:30"),
+        ("59:00.0", "00:30.0"),
+        ("25:00", "26:30"),
     ],
 )
 def test_times_in_any_spelling(times):
@@ -134,9 +184,13 @@ def test_decimal_commas_give_the_same_numbers(values):
     assert read("name;x;task_mbit\n" + rows).numbers("x_m").tolist() == values
 
 
-@given(st.text(',;\t"\n\r\0 .:-+/e019aé²', max_size=40) | st.binary(max_size=40))
+@given(st.text(',;\t"\n\r\0 .:-+/e019aé²°NS', max_size=40) | st.binary(max_size=40))
 def test_any_content_is_read_or_refused(content):
     data = b"name,x,task_mbit\n" + (content.encode() if isinstance(content, str) else content)
-    for method in ("numbers", "seconds"):
+    for values in (
+        lambda table: table.numbers("x_m"),
+        lambda table: table.clock("x_m").time_s,
+        lambda table: table.degrees("x_m", "NS"),
+    ):
         with contextlib.suppress(InputError):
-            assert np.isfinite(getattr(read(data), method)("x_m")).all()
+            assert np.isfinite(values(read(data))).all()

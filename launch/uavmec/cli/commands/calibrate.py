@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import uavmec
 from uavmec.cli.options import Force, Json, Overrides
+from uavmec.cli.table_options import ColumnChoices
 from uavmec.cli.terminal import show
 
 
@@ -26,6 +27,7 @@ def calibrate(
     scenario: Annotated[
         str, Option(help="The scenario whose parts are fitted, and whose slot they run at.")
     ] = "field",
+    columns: ColumnChoices = None,
     overrides: Overrides = None,
     force: Force = False,
     as_json: Json = False,
@@ -33,7 +35,13 @@ def calibrate(
     """Fit the airframe, and where a flight shows them the power curve and the channel."""
     show(
         uavmec.calibrate(
-            flights, out=out, check=check, scenario=scenario, overrides=overrides, force=force
+            flights,
+            out=out,
+            check=check,
+            scenario=scenario,
+            columns=columns,
+            overrides=overrides,
+            force=force,
         ),
         as_json,
     )

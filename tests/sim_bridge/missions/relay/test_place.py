@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from sim_bridge.missions.relay.delay import delays
@@ -53,6 +56,23 @@ def test_the_plan_is_the_same_in_a_map_grid_or_in_degrees(save):
     assert grid.position_m[0] - 5e5 == pytest.approx(plain.position_m[0], abs=1)
     wanted = in_degrees(*plain.position_m[:2])[::-1]
     assert degrees.latitude_longitude_deg == pytest.approx(wanted, abs=2e-5)
+
+
+def test_columns_of_hemispheres_give_the_sign():
+    site = read_site(Path(__file__).with_name("site_hemispheres.csv"))
+    found = place_site(RELAY, site).latitude_longitude_deg
+    assert found == pytest.approx((-33.402, -70.601), abs=1e-3)
+
+
+def test_the_user_may_say_which_column_is_which(save):
+    plain = place_site(RELAY, read_site(save(site_text())))
+    path = save(
+        site_text().replace("task_mbit", "load").replace(",0.", ",").replace("kind", "role")
+    )
+    assert "--columns the value 'kind=HEADING'" in refusal("place", "relay", path)
+    path.write_text(re.sub(r",(\d),\n", r",\g<1>00,\n", path.read_text("utf-8")), "utf-8")
+    found = uavmec_json("place", "relay", path, "--columns", "task_kbit=load,kind=role")
+    assert found["delay_s"] == pytest.approx(plain.delay_s)
 
 
 @pytest.mark.parametrize(
