@@ -18,6 +18,7 @@ from uavmec.library.flights import read_flight, replay, report
 from uavmec.library.flying import fly, order
 from uavmec.library.placing import place
 from uavmec.library.rollouts import rollout
+from uavmec.library.showing import show
 from uavmec.library.training import export, train
 
 __all__ = [
@@ -44,6 +45,7 @@ __all__ = [
     "report",
     "reproduce",
     "rollout",
+    "show",
     "sweep",
     "train",
 ]

@@ -12,7 +12,7 @@ from uav_agent.errors import SPELLING, InputError, RunError
 from uavmec.cli.terminal import fail
 
 COMMANDS = {
-    "Simulate and learn": ["train", "export", "evaluate", "place", "sweep", "reproduce"],
+    "Simulate and learn": ["show", "train", "export", "evaluate", "place", "sweep", "reproduce"],
     "Fly": ["fly", "preflight", "order"],
     "After a flight": ["report", "replay", "calibrate"],
     "One process at a time": ["agent", "station", "fleet", "autopilot", "hil"],
