@@ -14,6 +14,7 @@ import numpy as np
 from sim_bridge.estimates import Estimate
 from sim_bridge.missions import find_mission
 from sim_bridge.missions.scenario import Scenario
+from sim_bridge.missions.trace import site_tracks
 from sim_bridge.physics.arrays import map_arrays
 from sim_bridge.policies import CheckedPolicy
 from uav_agent.errors import InputError, RunError, option
@@ -38,6 +39,7 @@ def evaluate(
     if episodes * scenario.users.count > MAX_USER_EPISODES:
         raise InputError(f"episodes times users may be at most {MAX_USER_EPISODES:,}")
     mission = find_mission(scenario.mission)
+    site_tracks(scenario)  # read once here, and not in each worker
     # The batches do not depend on `workers`, so neither does the last digit of a result.
     size = max(1, _USERS_IN_A_BATCH // scenario.users.count)
     batches = [range(first, min(first + size, episodes)) for first in range(0, episodes, size)]

@@ -90,6 +90,10 @@ class Mission(ABC, Generic[S]):
         """The seed's first episodes in full."""
 
     @abstractmethod
+    def on_the_ground(self, scenario: S, seed: int) -> tuple[Iterator[Floats], Floats]:
+        """Episode 0's users (K, 2) in each slot, and its ground servers (S, 2)."""
+
+    @abstractmethod
     def game(self, scenario: S) -> "Game":
         """The mission in Gymnasium's terms."""
 

@@ -1,19 +1,17 @@
 """A scenario as it was read, for the user to check: the site, its tracks and its first episode."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sim_bridge.inputs.fixes import RecordedTrack, counted
 from sim_bridge.inputs.placement import PlacedTracks, notes_withheld, placed_tracks
+from sim_bridge.missions import find_mission
 from sim_bridge.missions.drawing import SERVER, new_figure, set_site
-from sim_bridge.missions.relay.layouts import layouts, users_over_time
-from sim_bridge.missions.relay.scenario import RelayScenario
 from sim_bridge.missions.scenario import Scenario
-from sim_bridge.missions.trace import TRACKS_STREAM, user_positions
+from sim_bridge.missions.trace import TRACKS_STREAM
 from sim_bridge.physics.draws import Draws
 from uav_agent.policy.contract import Floats
 
@@ -93,18 +91,9 @@ def overview(scenario: Scenario, seed: int) -> Overview:
         followed = [placed.played[number].name for number in dealt[:, 0]]
         tracks, notes = placed.tracks, placed.notes + _on_count(placed, count)
     with notes_withheld():  # the caller shows them all
-        users_m, servers_m = _on_the_ground(scenario, seed)
+        users_m, servers_m = find_mission(scenario.mission).on_the_ground(scenario, seed)
         drawn_m = np.array(list(islice(users_m, min(scenario.slots, _MOST_DRAWN_SLOTS))))
     return Overview(scenario, seed, drawn_m, servers_m, tracks, followed, notes)
-
-
-def _on_the_ground(scenario: Scenario, seed: int) -> tuple[Iterator[Floats], Floats]:
-    """Episode 0's users (K, 2) in each slot, and its servers."""
-    if isinstance(scenario, RelayScenario):
-        users_m = (users[:, :2] for users in users_over_time(scenario, seed))
-        return users_m, layouts(scenario, seed).servers[0, :, :2]
-    blocks = user_positions(scenario, Draws.for_episodes(seed, [0]))
-    return chain.from_iterable(block[:, 0] for block in blocks), np.empty((0, 2), np.float32)
 
 
 def _on_count(placed: PlacedTracks, users: int) -> list[str]:

@@ -9,6 +9,7 @@ from sim_bridge.physics.draws import BLOCK_SLOTS, Draws
 from uav_agent.policy.contract import Floats
 
 if TYPE_CHECKING:
+    from sim_bridge.inputs.placement import PlacedTracks
     from sim_bridge.missions.serve.scenario import ServeScenario
 
 TRACKS_STREAM = "tracks"
@@ -25,13 +26,20 @@ class Slot(NamedTuple):
     noise_m: Array | None  # (B, K, 2) in the position reported at the slot's end
 
 
+def site_tracks(scenario: Scenario) -> "PlacedTracks | None":
+    """The scenario's tracks, if it has any. The first call reads them, and tells of any doubts."""
+    if scenario.users.tracks is None:
+        return None
+    from sim_bridge.inputs.placement import placed_tracks, tell  # slow to import
+
+    placed = placed_tracks(scenario.users.tracks, scenario.users.columns, scenario.site)
+    tell(placed.notes)
+    return placed
+
+
 def user_positions(scenario: Scenario, draws: Draws) -> Iterator[Floats]:
     """Endless blocks (BLOCK_SLOTS, B, K, 2), from the scenario's tracks or mobility model."""
-    if scenario.users.tracks is not None:
-        from sim_bridge.inputs.placement import placed_tracks, tell  # slow to import
-
-        placed = placed_tracks(scenario.users.tracks, scenario.users.columns, scenario.site)
-        tell(placed.notes)
+    if placed := site_tracks(scenario):
         return placed.walks.follow(scenario.world, draws.apart(TRACKS_STREAM))
     return scenario.mobility.positions_m(scenario.world, draws.apart("mobility"))
 

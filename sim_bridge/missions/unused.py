@@ -25,6 +25,10 @@ def unused_in_any_mission(scenario: Scenario, use: Use) -> Iterator[Unused]:
         limits = "site.margin_m", "site.braking_m_s2", "site.floor_m", "site.ceiling_m"
         yield Unused(limits, "only a flight has the limiter")
     if not use.simulates_devices:
-        yield Unused(("mobility", "reports", "users.tracks"), "no device is simulated")
+        yield Unused(
+            ("mobility", "reports", "users.tracks", "users.columns"), "no device is simulated"
+        )
     if scenario.users.tracks is not None:
         yield Unused(("mobility",), "users follow users.tracks")
+    else:
+        yield Unused(("users.columns",), "users.tracks names no file")

@@ -13,6 +13,7 @@ from pathlib import Path
 import sim_bridge
 import uav_agent
 from sim_bridge.missions.scenario import Scenario
+from sim_bridge.missions.trace import site_tracks
 from sim_bridge.scenario import scenario_to_dict
 from sim_bridge.scenario.layers import flatten, is_own
 
@@ -26,11 +27,9 @@ def scenario_inputs(scenario: Scenario) -> dict[str, str]:
         for key, value in flatten(scenario_to_dict(scenario))
         if key.endswith(".kind") and is_own(value)
     }
-    if scenario.users.tracks is not None:
-        from sim_bridge.inputs.tracks import read_tracks  # its readers are slow to import
-
-        tracks = read_tracks(scenario.users.tracks, scenario.site.anchor)
-        found["users.tracks"] = _hash(array.tobytes() for track in tracks for array in track)
+    if placed := site_tracks(scenario):
+        arrays = (a for t in placed.tracks for a in (t.time_s, t.position_m, t.degrees))
+        found["users.tracks"] = _hash(array.tobytes() for array in arrays if array is not None)
     return found
 
 

@@ -1,6 +1,7 @@
 """The `uavmec` command: finds the subcommand, and turns errors into messages and statuses."""
 
 import importlib
+import io
 import os
 import sys
 from importlib.metadata import version
@@ -51,6 +52,8 @@ def build(wanted: str | None = None) -> typer.Typer:
 
 def main() -> None:
     os.environ.setdefault(SPELLING, "flags")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name may not fit the locale
     try:
         build(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="uavmec")
     except InputError as error:

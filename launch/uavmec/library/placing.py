@@ -61,5 +61,6 @@ def place(
         raise InputError(
             f"{loaded.name} is not a relay mission; give relay, pbjo or a file on them"
         )
+    arguments.note_unused_keys([loaded], simulates_devices=False)
     site = read_site(arguments.path("site_file", site_file), loaded.site.anchor, columns)
     return RelayPlacement(place_site(loaded, site))

@@ -10,7 +10,7 @@ from sim_bridge.missions.interface import Comparison, Mission, ServiceRecords, U
 from sim_bridge.missions.relay import episodes as simulation
 from sim_bridge.missions.relay.contract import CONTRACT, RelayPolicy
 from sim_bridge.missions.relay.devices import RelayDevices
-from sim_bridge.missions.relay.layouts import layouts
+from sim_bridge.missions.relay.layouts import layouts, users_over_time
 from sim_bridge.missions.relay.rollout import rollout
 from sim_bridge.missions.relay.scenario import HoverRange, RelayScenario
 from sim_bridge.missions.relay.service import Layout, RelayService, place
@@ -45,6 +45,10 @@ class RelayMission(Mission[RelayScenario]):
     service = staticmethod(RelayService)
     devices = staticmethod(RelayDevices)
     predict = staticmethod(simulation.predict)
+
+    def on_the_ground(self, scenario: RelayScenario, seed: int) -> tuple[Iterator[Floats], Floats]:
+        users_m = (users[:, :2] for users in users_over_time(scenario, seed))
+        return users_m, layouts(scenario, seed).servers[0, :, :2]
 
     def game(self, scenario: RelayScenario) -> "Game":
         from sim_bridge.missions.relay.game import RelayGame  # a companion has no Gymnasium

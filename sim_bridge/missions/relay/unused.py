@@ -19,4 +19,4 @@ def unused(scenario: RelayScenario, use: Use) -> Iterator[Unused]:
     elif scenario.crowd.clustered_fraction == 0:
         yield Unused(("crowd.spread_m",), "crowd.clustered_fraction is 0")
     if not use.simulates_devices:
-        yield Unused(("tasks", "servers", "crowd"), "no device is simulated")
+        yield Unused(("users.count", "tasks", "servers", "crowd"), "no device is simulated")

@@ -20,11 +20,14 @@ from sim_bridge.missions.serve.rollout import rollout
 from sim_bridge.missions.serve.scenario import ServeScenario
 from sim_bridge.missions.serve.service import ServeService
 from sim_bridge.missions.serve.unused import unused
+from sim_bridge.missions.trace import user_positions
 from sim_bridge.physics.airframe import Airframe
 from sim_bridge.physics.channel import Channel
 from sim_bridge.physics.demand import Demand
+from sim_bridge.physics.draws import Draws
 from sim_bridge.physics.objective import Objective
 from sim_bridge.physics.power import Power
+from uav_agent.policy.contract import Floats
 from uav_agent.policy.observation import uav_input, users_input
 from uav_agent.records import Decision, Observation, Record
 
@@ -67,6 +70,10 @@ class ServeMission(Mission[ServeScenario]):
     service = staticmethod(ServeService)
     devices = staticmethod(ServeDevices)
     predict = staticmethod(simulation.predict)
+
+    def on_the_ground(self, scenario: ServeScenario, seed: int) -> tuple[Iterator[Floats], Floats]:
+        blocks = user_positions(scenario, Draws.for_episodes(seed, [0]))
+        return (slot[0] for block in blocks for slot in block), np.empty((0, 2), np.float32)
 
     def game(self, scenario: ServeScenario) -> "Game":
         from sim_bridge.missions.serve.game import ServeGame  # a companion has no Gymnasium
