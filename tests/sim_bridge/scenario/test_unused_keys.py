@@ -55,7 +55,7 @@ def test_each_key_acts_or_is_named(preset):
     before, wrong = figures(base), []
     values = dict(flatten(scenario_to_dict(base)))
     keys = [k for k, v in values.items() if not isinstance(v, str) and k not in ANCHOR]
-    keys = [k for k in keys if k != "format_version" and not k.startswith("users.track")]
+    keys = [k for k in keys if k != "format_version" and k not in ("users.tracks", "users.columns")]
     for key in keys:
         scenario = uavmec.load_scenario(base, {key: changed(key, values[key])})
         if (figures(scenario) != before) == (key in unused_keys(scenario, Use())):
