@@ -5,10 +5,12 @@ import itertools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from uav_agent.system.files import replacing
+
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Write a table that a spreadsheet opens with its accents intact and no text as a formula."""
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
         csv.writer(file).writerows(map(_inert, row) for row in itertools.chain([header], rows))
 
 

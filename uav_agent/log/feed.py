@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
+from uav_agent.errors import InputError
 from uav_agent.log import feed_wire as wire
 from uav_agent.log.entries import to_entry
 from uav_agent.log.mcap_file import FLUSH_PERIOD_S, MAX_LOG_BYTES, LogWriter
@@ -52,7 +53,7 @@ class Feed:
         if log_path:
             try:
                 work = LogWriter(log_path), max_log_bytes
-            except OSError:
+            except (OSError, InputError):
                 self._listener.close()
                 raise
             self._threads.append(

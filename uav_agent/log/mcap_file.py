@@ -1,4 +1,4 @@
-"""Flight logs: MCAP files of JSON messages, which open up to wherever they were cut."""
+"""Flight logs: MCAP files of JSON messages, of which a cut or damage costs about a second."""
 
 import heapq
 import os
@@ -8,69 +8,80 @@ from contextlib import suppress
 from functools import cache
 from itertools import chain
 from pathlib import Path
-from typing import IO, Self
+from typing import Self
 
 import msgspec
 from mcap import records as mcap
-from mcap.stream_reader import StreamReader, breakup_chunk
-from mcap.writer import MCAP0_MAGIC, Writer
+from mcap.writer import Writer
 
 from uav_agent.errors import InputError
+from uav_agent.log import salvage
 from uav_agent.log.entries import KINDS, MAX_TIME_S, Entry, GapFinder, as_session, to_record
-from uav_agent.records import FORMAT_VERSION, TOPICS, Gap, Record
-from uav_agent.system.files import replacing
+from uav_agent.log.foxglove import MAP_TOPICS, MapMessages, json_schema
+from uav_agent.records import FORMAT_VERSION, TOPICS, Gap, Header, Record
+from uav_agent.system.files import naming, open_exclusively, refuse_if_in_use, replacing
 
 FLUSH_PERIOD_S = 0.5
 MAX_LOG_BYTES = 2_000_000_000
-_MAX_CHUNK_BYTES = 64_000_000
+_CHUNK_S = 1.0  # on the vehicle's clock, however quickly the entries come
+_SPARE_AFTER_S = 5.0  # so that it lies well away from what it is a copy of
 
 
 @cache
-def _schema(topic: str) -> bytes:
-    """The topic's JSON schema, without references, which Foxglove does not follow."""
-    (root,), parts = msgspec.json.schema_components([KINDS[topic]], ref_template="{name}")
-
-    def inline(node: object) -> object:
-        if not isinstance(node, dict):
-            return node
-        return {key: inline(item) for key, item in parts.get(node.get("$ref", ""), node).items()}
-
-    return msgspec.json.encode(inline(root))
+def _schemas() -> dict[str, tuple[str, bytes]]:
+    """The name and the text of each topic's schema."""
+    return {
+        topic: (f"{owner}.{kind.__name__}", json_schema(kind))
+        for owner, topics in (("uavmec", TOPICS.items()), ("foxglove", MAP_TOPICS.items()))
+        for kind, topic in topics
+    }
 
 
 class LogWriter:
-    """Writes entries, marking the holes between them. Call `flush` every `FLUSH_PERIOD_S`."""
+    """Writes entries, marking the holes between them. Call `flush` every `FLUSH_PERIOD_S`.
+
+    Until it is closed, no other writer can have the file.
+    """
 
     def __init__(self, path: Path) -> None:
-        self._file = path.open("wb")
+        _schemas()  # made now, since making them later would hold up a tick
+        self._file = open_exclusively(path)
         self._writer = Writer(self._file)
-        self._writer.start()
-        self._channels: dict[tuple[str, str], int] = {}
-        self._gaps = GapFinder()
-        # Made now, since making one later would hold up a tick.
-        self._schemas = {topic: _schema(topic) for topic in KINDS}
-        folder = os.open(path.parent, os.O_RDONLY)
+        self._channels: dict[tuple[str | None, str], int] = {}
+        self._gaps, self._map, self._spare = GapFinder(), MapMessages(), salvage.Spare()
+        self._chunk_s: float | None = None  # when the open chunk began
+        self._unspared_s: float | None = None  # when the last spare became outdated
         try:
-            os.fsync(folder)  # or a power cut could take the file's name
-        finally:
-            os.close(folder)
+            with naming(path):
+                self._writer.start()
+                _sync_folder(path.parent)  # or a power cut could take the file's name
+        except OSError:
+            self.abandon()
+            raise
 
     @property
     def size_bytes(self) -> int:
         return self._file.tell()
 
     def write(self, entry: Entry) -> None:
+        if self._chunk_s is None or abs(entry.time_s - self._chunk_s) >= _CHUNK_S:
+            self._begin_chunk(entry.time_s)
         if gap := self._gaps.before(entry):
             self._add(gap)
         if entry.topic in KINDS:
             self._add(entry)
+        for message in self._map.after(entry):
+            channel = self._channel(None, MAP_TOPICS[type(message)])
+            self._add_message(channel, entry.time_s, msgspec.json.encode(message), 0)
 
     def flush(self) -> None:
         self._writer.flush()  # type: ignore[no-untyped-call]
+        self._chunk_s = None
         os.fsync(self._file.fileno())
 
     def close(self) -> None:
         with self._file:
+            self._add_spare()
             self._writer.finish()  # type: ignore[no-untyped-call]
             self.flush()
 
@@ -85,34 +96,50 @@ class LogWriter:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _begin_chunk(self, time_s: float) -> None:
+        self._writer.flush()  # type: ignore[no-untyped-call]
+        self._chunk_s = time_s
+        if self._unspared_s is not None and abs(time_s - self._unspared_s) >= _SPARE_AFTER_S:
+            self._add_spare()
+
+    def _add_spare(self) -> None:
+        self._unspared_s = None
+        self._writer.flush()  # type: ignore[no-untyped-call]
+        if self._spare.channels:
+            data = self._spare.packed()
+            self._writer.add_attachment(0, 0, salvage.SPARE_NAME, salvage.SPARE_TYPE, data)
+
     def _add(self, entry: Entry) -> None:
-        key = entry.session, entry.topic
-        if key not in self._channels:
-            name = f"uavmec.{KINDS[entry.topic].__name__}"
-            schema = self._writer.register_schema(name, "jsonschema", self._schemas[entry.topic])
-            metadata = {"session": entry.session, "format_version": str(FORMAT_VERSION)}
-            self._channels[key] = self._writer.register_channel(
-                entry.topic, "json", schema, metadata
+        channel = self._channel(entry.session, entry.topic)
+        if channel not in self._spare.channels:
+            self._spare.channels[channel] = entry.session, entry.topic
+            self._unspared_s = self._unspared_s or entry.time_s
+        if entry.topic == TOPICS[Header]:
+            self._spare.headers[entry.session] = entry
+        self._add_message(channel, entry.time_s, entry.data, entry.sequence)
+
+    def _channel(self, session: str | None, topic: str) -> int:
+        """A channel of no session is only for other tools."""
+        if (session, topic) not in self._channels:
+            name, text = _schemas()[topic]
+            schema = self._writer.register_schema(name, "jsonschema", text)
+            own = {"session": session or "", "format_version": str(FORMAT_VERSION)}
+            self._channels[session, topic] = self._writer.register_channel(
+                topic, "json", schema, {} if session is None else own
             )
-        time_ns = round(entry.time_s * 1e9)
-        self._writer.add_message(self._channels[key], time_ns, entry.data, time_ns, entry.sequence)
+        return self._channels[session, topic]
+
+    def _add_message(self, channel: int, time_s: float, data: bytes, sequence: int) -> None:
+        time_ns = round(time_s * 1e9)
+        self._writer.add_message(channel, time_ns, data, time_ns, sequence)
 
 
-def _mcap_records(file: IO[bytes]) -> Iterator[mcap.McapRecord]:
-    """All that can be trusted: it ends at a cut, and skips a chunk that fails its checksum."""
-    reader = StreamReader(
-        file, skip_magic=True, emit_chunks=True, record_size_limit=_MAX_CHUNK_BYTES
-    )
-    # Damaged bytes make the library raise anything from struct.error to MemoryError.
-    with suppress(Exception):
-        for record in reader.records:
-            if isinstance(record, mcap.DataEnd):
-                return
-            if not isinstance(record, mcap.Chunk):
-                yield record
-            elif record.uncompressed_size <= _MAX_CHUNK_BYTES:
-                with suppress(Exception):
-                    yield from breakup_chunk(record, validate_crc=True)
+def _sync_folder(path: Path) -> None:
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
 
 
 def read_entries(path: Path) -> Iterator[Entry]:
@@ -120,22 +147,38 @@ def read_entries(path: Path) -> Iterator[Entry]:
     if path.stat().st_size > 2 * MAX_LOG_BYTES:
         raise InputError(f"{path} is larger than a log may be ({2 * MAX_LOG_BYTES / 1e9:g} GB)")
     with path.open("rb") as file:
-        if file.read(len(MCAP0_MAGIC)) != MCAP0_MAGIC:
+        if not (file.seekable() and salvage.is_mcap(file)):
             raise InputError(f"{path} is not a flight log: it is empty, or not an MCAP file")
-        channels: dict[int, tuple[str, str]] = {}
-        for record in _mcap_records(file):
-            if isinstance(record, mcap.Message) and record.channel_id in channels:
-                session, topic = channels[record.channel_id]
+        spare = cache(lambda: salvage.last_spare(file))  # looked for only once it is needed
+        channels: dict[int, tuple[str, str] | None] = {}
+        begun: set[str] = set()
+        for record in salvage.sound_records(file):
+            if isinstance(record, mcap.Channel):
+                channels[record.id] = _session_and_topic(record, path)
+            elif isinstance(record, mcap.Message):
+                if record.channel_id not in channels:
+                    channels[record.channel_id] = spare().channels.get(record.channel_id)
+                if (channel := channels[record.channel_id]) is None or channel[1] == TOPICS[Gap]:
+                    continue
+                session, topic = channel
+                if session not in begun:
+                    begun.add(session)
+                    header = spare().headers.get(session) if record.sequence else None
+                    if header and header.sequence < record.sequence:
+                        yield header
                 time_s = min(record.log_time / 1e9, MAX_TIME_S)
                 yield Entry(session, record.sequence, topic, time_s, record.data)
-            elif isinstance(record, mcap.Channel) and "session" in record.metadata:
-                if (version := record.metadata.get("format_version")) != str(FORMAT_VERSION):
-                    raise InputError(
-                        f"{path} has format version {version}, and this release reads "
-                        f"{FORMAT_VERSION}; upgrade uav-mec"
-                    )
-                if record.topic != TOPICS[Gap]:
-                    channels[record.id] = record.metadata["session"], record.topic
+
+
+def _session_and_topic(channel: mcap.Channel, path: Path) -> tuple[str, str] | None:
+    if "session" not in channel.metadata:
+        return None
+    if (version := channel.metadata.get("format_version")) != str(FORMAT_VERSION):
+        raise InputError(
+            f"{path} has format version {version}, and this release reads "
+            f"{FORMAT_VERSION}; upgrade uav-mec"
+        )
+    return channel.metadata["session"], channel.topic
 
 
 def read_log(path: Path) -> Iterator[Record]:
@@ -165,6 +208,7 @@ def _union(paths: list[Path]) -> Iterator[Entry]:
 
 def merge_logs(paths: Iterable[Path], out: Path, extra_records: Iterable[Record] = ()) -> None:
     """Replace `out`, which may be one of `paths`, by their union and then `extra_records`."""
+    refuse_if_in_use(out)
     with replacing(out) as draft, LogWriter(draft) as writer:
         for entry in chain(_union(list(paths)), as_session(extra_records)):
             writer.write(entry)
