@@ -131,6 +131,8 @@ class TaskDelays(Record, frozen=True, kw_only=True):
 
     name: str
     delays_s: list[float]
+    untimed: int = 0  # done, but their delays never reached the agent
+    failed: int = 0
 
 
 class Event(Record, frozen=True, kw_only=True):
@@ -163,6 +165,7 @@ class Prediction(Record, frozen=True, kw_only=True):
     # Once a second from the start of service; empty in a relay mission.
     track_m: list[tuple[float, float]] = []
     backlog_mbit: list[float] = []
+    slots: int = 0  # 0 in an older log, where they are those of the last `FleetState`
 
 
 class Gap(Record, frozen=True, kw_only=True):

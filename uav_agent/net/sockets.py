@@ -135,11 +135,17 @@ class _Gate:
         return True
 
 
-def connect(endpoint: str, keys: Path | None, max_bytes: int = 2**23, queue: int = 64) -> Socket:
+def connect(
+    endpoint: str,
+    keys: Path | None,
+    max_bytes: int = 2**23,
+    queue: int = 64,
+    context: zmq.Context[Socket] | None = None,
+) -> Socket:
     """A DEALER that keeps reconnecting. It is writable only while it is connected and admitted."""
     address = _checked(endpoint, keys)
     own = read_own_key(keys) if keys else None
-    socket = _open(zmq.Context.instance(), zmq.DEALER, address, max_bytes, queue)
+    socket = _open(context or zmq.Context.instance(), zmq.DEALER, address, max_bytes, queue)
     socket.immediate = True  # nothing is kept for a later connection, when it would be stale
     socket.connect_timeout = 1500
     socket.reconnect_ivl = 100

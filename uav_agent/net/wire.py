@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 MAX_DEVICES = 500
 MAX_MESSAGE_BYTES = 16_384
+MAX_DELAYS = 1024  # in one snapshot
 
 Name = Annotated[str, Meta(min_length=1, max_length=64, pattern=r"\A[^\x00-\x1f\x7f-\x9f]*\Z")]
 Count = Annotated[int, Meta(ge=0, le=2**53)]
@@ -39,6 +40,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     longitude_deg: Longitude | None = None
     backlog_mbit: Backlog = 0.0  # in a relay mission, a user's backlog is its task
     simulated: bool = False
+    takes_refusals: bool = False  # a sender that does not say so is sent nothing but grants
 
 
 class Snapshot(Report, frozen=True, kw_only=True, tag="snapshot/1"):
@@ -51,7 +53,14 @@ class Snapshot(Report, frozen=True, kw_only=True, tag="snapshot/1"):
     held_mbit_s: Total = 0.0  # the time integral of its backlog
     tasks_done: Count = 0
     # The delays of the last of those tasks, oldest first, on the device's own clock.
-    delays_s: Annotated[tuple[Total, ...], Meta(max_length=1024)] = ()
+    delays_s: Annotated[tuple[Total, ...], Meta(max_length=MAX_DELAYS)] = ()
+    tasks_failed: Count = 0  # taken into its buffer, and ended with no result
+    leaving: bool = False  # this is the session's last report
+
+    @property
+    def was_served(self) -> bool:
+        """In a session's first report to an agent: whether another agent has served it."""
+        return self.sent_mbit > 0
 
 
 class ServerSnapshot(Report, frozen=True, kw_only=True, tag="server/1"):
@@ -77,6 +86,12 @@ class Grant(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, tag="
     hops_mbit_s: dict[str, tuple[Rate, Rate]] | None = None
 
 
+class Refusal(msgspec.Struct, frozen=True, tag="refusal/1"):
+    """The answer to each report of a peer that will get no grants."""
+
+    cause: Annotated[str, Meta(max_length=500)]
+
+
 def lenient(decoder: Decoder[T]) -> Callable[[bytes], T | None]:
     """Its `decode`, with None for whatever malformed bytes a peer sends."""
 
@@ -92,3 +107,4 @@ def lenient(decoder: Decoder[T]) -> Callable[[bytes], T | None]:
 encode = msgspec.msgpack.Encoder().encode
 decode_report = lenient(Decoder[Snapshot | ServerSnapshot](Snapshot | ServerSnapshot))
 decode_grant = lenient(Decoder(Grant))
+decode_refusal = lenient(Decoder(Refusal))

@@ -1,10 +1,11 @@
 """A device's tasks, from `submit` to their one ending, and the counters that it reports. No I/O."""
 
 import itertools
-from collections import OrderedDict, deque
+from collections import OrderedDict
 from concurrent.futures import Future
 
 from uav_agent.net.wire import Snapshot
+from uav_agent.offload.delays import Delays
 from uav_agent.offload.grants import Grants
 from uav_agent.offload.messages import MAX_TASK_BYTES, MBIT_PER_BYTE, Outcome
 from uav_agent.offload.positions import PositionFields
@@ -12,9 +13,6 @@ from uav_agent.offload.reporter import Stamp
 from uav_agent.offload.sender import Sender
 
 MAX_TASKS = 100_000
-# A delay is reported for so many slots; and when the link is down, from further back, since the
-# last reports before that may have been lost.
-_REPEATS, _SILENT_REPEATS = 5, 60
 
 
 class TaskFailed(Exception):
@@ -41,10 +39,9 @@ class Buffer:
     def __init__(self, sender: Sender, limit_mbit: float) -> None:
         self.sender = sender
         self._latest_bytes = 0
-        self._done_by_slot = deque([0], maxlen=_SILENT_REPEATS)
-        self.offered_bytes = self.dropped_bytes = self.done = 0
+        self.offered_bytes = self.dropped_bytes = self.failed = 0
         self.held_byte_s = 0.0
-        self.delays_s: deque[float] = deque(maxlen=1024)  # of the latest tasks done
+        self.delays = Delays()
         self.ended: list[tuple[Task, bytes | TaskFailed]] = []  # for the caller to resolve
         self._limit_bytes = round(limit_mbit / MBIT_PER_BYTE)
         self._tasks: OrderedDict[int, Task] = OrderedDict()
@@ -75,28 +72,25 @@ class Buffer:
         self.sender.drop(number)
         task.server = outcome.server
         if outcome.error is not None:
+            self.failed += 1
             self.ended.append((task, TaskFailed(f"{outcome.server}: {outcome.error}")))
             return
         task.delay_s = now_s - task.submitted_s
-        self.delays_s.append(task.delay_s)
-        self.done += 1
+        self.delays.add(task.delay_s)
         self.ended.append((task, outcome.value))
 
     def abandon(self, submitted_before_s: float, cause: str) -> None:
         while self._tasks and next(iter(self._tasks.values())).submitted_s < submitted_before_s:
             number, task = self._tasks.popitem(last=False)
             self.dropped_bytes += self.sender.drop(number)
+            self.failed += 1
             self.ended.append((task, TaskFailed(cause)))
-
-    def begin_slot(self) -> None:
-        self._done_by_slot.append(self.done)
 
     def snapshot(
         self, stamp: Stamp, position: PositionFields, grants: Grants, now_s: float
     ) -> Snapshot:
-        slot, history = grants.next_slot(now_s), self._done_by_slot
-        back = min(_REPEATS, len(history)) if slot or grants.over(now_s) else len(history)
-        recent = self.done - history[-back]
+        slot = grants.next_slot(now_s)
+        tasks_done, delays_s = self.delays.to_tell(in_contact=slot > 0 or grants.over(now_s))
         backlog_bytes = self.sender.backlog_bytes if grants.matching is None else self._latest_bytes
         return Snapshot(
             **stamp,
@@ -107,8 +101,9 @@ class Buffer:
             dropped_mbit=self.dropped_bytes * MBIT_PER_BYTE,
             sent_mbit=self.sender.sent_bytes * MBIT_PER_BYTE,
             held_mbit_s=self.held_byte_s * MBIT_PER_BYTE,
-            tasks_done=self.done,
-            delays_s=tuple(self.delays_s)[-recent:] if recent else (),
+            tasks_done=tasks_done,
+            delays_s=delays_s,
+            tasks_failed=self.failed,
         )
 
     def refusal(self, size_bytes: int) -> TaskFailed | None:

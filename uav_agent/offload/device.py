@@ -1,5 +1,6 @@
 """The device client: an application submits payloads, and gets each one's result as a future."""
 
+import atexit
 import math
 import socket
 import threading
@@ -7,6 +8,8 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
+
+from msgspec.structs import replace
 
 from uav_agent.errors import InputError
 from uav_agent.net import sockets
@@ -18,6 +21,9 @@ from uav_agent.offload.pool import Pool
 from uav_agent.offload.positions import Locator, locate
 from uav_agent.offload.reporter import Reporter
 from uav_agent.offload.sender import Sender
+
+_CATCH_UP_S = 0.02  # between reports, while a burst's delays are still to be told
+_FAREWELL_S = 2.0
 
 
 class Device:
@@ -55,7 +61,7 @@ class Device:
         self._spent_bytes = 0.0  # of this slot's allowance
         with ExitStack() as stack:
             self._reporter = Reporter(self.name, agent, folder)
-            stack.enter_context(self._reporter.socket)
+            stack.callback(self._reporter.close)
             link = sockets.connect(tasks or sockets.tasks_beside(agent), folder, MAX_FRAME_BYTES)
             self._link = stack.enter_context(link)
             self._alarm, self._button = map(stack.enter_context, socket.socketpair())
@@ -66,6 +72,7 @@ class Device:
             self._resources = stack.pop_all()
         self._thread = threading.Thread(target=self._run, name="device", daemon=True)
         self._thread.start()
+        atexit.register(self.close)  # or the last tasks would be missing from the flight's log
 
     def submit(self, payload: bytes | bytearray | memoryview) -> Task:
         """Offer a task. This never blocks, and any thread may call it."""
@@ -87,7 +94,7 @@ class Device:
 
     @position.setter
     def position(self, position: Locator) -> None:
-        self._located = locate(position) is not None
+        self._located = locate(position)
         self._position = position
 
     def fits(self, size_bytes: int) -> bool:
@@ -104,8 +111,14 @@ class Device:
         """Tasks that are left wait for another flight, or their timeout."""
         return self._reporter.grants.over(time.monotonic())
 
+    @property
+    def refusal(self) -> str | None:
+        """Why the agent will not serve this device. While it is set, every task fails at once."""
+        return self._reporter.refusal
+
     def close(self) -> None:
-        """Stop, and fail the tasks that have not ended."""
+        """Stop, fail the tasks that have not ended, and give the agent a last report."""
+        atexit.unregister(self.close)
         with self._lock:
             self._closed = self._closed or f"the device was closed ({self.state})"
         self._wake()
@@ -129,9 +142,17 @@ class Device:
         finally:
             with self._lock:
                 self._closed = self._closed or "the device's thread failed"
+                self._buffer.advance(time.monotonic())
                 self._buffer.abandon(math.inf, self._closed)
-            self._resolve()
-            self._resources.close()
+            with self._resources:
+                self._resolve()
+                self._say_farewell()
+
+    def _say_farewell(self) -> None:
+        deadline_s, delays = time.monotonic() + _FAREWELL_S, self._buffer.delays
+        while delays.untold_s and time.monotonic() < deadline_s and self._report(time.monotonic()):
+            time.sleep(_CATCH_UP_S if delays.untold_s else 0)
+        self._report(time.monotonic(), leaving=True)
 
     def _turn(self) -> None:
         grants, now_s = self._reporter.grants, time.monotonic()
@@ -152,8 +173,11 @@ class Device:
             self.state = self._diagnose()
             late = f"no result within {self._timeout_s:g} s ({self.state})"
             self._buffer.abandon(now_s - self._timeout_s, late)
+            if self.refusal:
+                self._buffer.abandon(math.inf, self.refusal)
             self._offload(now_s)
         if now_s >= self._reporter.due_s:
+            self._locate()
             self._report(now_s)
         self._resolve()
 
@@ -161,7 +185,7 @@ class Device:
         sender = self._buffer.sender
         if self._reporter.read(now_s):
             self._spent_bytes = 0
-            self._buffer.begin_slot()
+            self._buffer.delays.begin_slot()
         while (payload := sockets.receive(self._link)) is not None:
             match decode(payload):
                 case Receipt() as receipt:
@@ -186,6 +210,8 @@ class Device:
 
     def _diagnose(self) -> str:
         unreached = "is out of reach, or does not know this key"
+        if self.refusal:
+            return self.refusal
         if self.service_over:
             return "the service is over"
         if not sockets.writable(self._reporter.socket):
@@ -196,13 +222,21 @@ class Device:
             return "waiting for a position"
         return "in service" if self.in_service else "waiting for the service to start"
 
-    def _report(self, now_s: float) -> None:
-        reporter, position, snapshot = self._reporter, locate(self.position), None
-        self._located = position is not None
-        if position:
+    def _locate(self) -> None:
+        self._located = locate(self.position)
+
+    def _report(self, now_s: float, leaving: bool = False) -> bool:
+        """Whether a report was sent."""
+        reporter, delays, snapshot = self._reporter, self._buffer.delays, None
+        if position := self._located:
             with self._lock:
                 snapshot = self._buffer.snapshot(reporter.stamp(), position, reporter.grants, now_s)
-        reporter.send(snapshot, now_s)
+        if not (reporter.send(snapshot and replace(snapshot, leaving=leaving), now_s) and snapshot):
+            return False
+        delays.mark_told(snapshot.tasks_done)
+        if delays.untold_s:
+            reporter.due_s = now_s + _CATCH_UP_S
+        return True
 
     def _resolve(self) -> None:
         """Outside the lock, since a callback may submit."""

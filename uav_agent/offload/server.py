@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
-from uav_agent.errors import option
+from uav_agent.errors import InputError, option
 from uav_agent.net import sockets
 from uav_agent.net.keys import DRONE, may_speak_as
 from uav_agent.net.wire import ServerSnapshot, encode
@@ -48,7 +48,7 @@ class Server(ABC):
         self._pool, self._ledger = pool, ledger
         self._reporter = Reporter(name, agent, keys)
         self._resources = ExitStack()
-        self._resources.enter_context(self._reporter.socket)
+        self._resources.callback(self._reporter.close)
 
     def serve(self, stop: Callable[[], bool]) -> None:
         with self._resources:
@@ -62,6 +62,8 @@ class Server(ABC):
         readable = sockets.wait([self._socket, reporter.socket, *pipes], timeout_s)
         now_s = time.monotonic()
         reporter.read(now_s)
+        if reporter.refusal:
+            raise InputError(reporter.refusal)
         for job, outcome in pool.collect(readable) if pool else []:
             self._finish(job, outcome)
         runnable = self._exchange(now_s)

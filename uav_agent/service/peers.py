@@ -12,8 +12,10 @@ from uav_agent.site import Vector
 
 R = TypeVar("R", bound=Report)
 
+SILENT_S = 2.0  # on the monotonic clock; after this a peer is dropped
 _GRANTS_REMEMBERED = 25  # slots for which a late snapshot is corrected
 _FASTEST_MBIT_S = 1e4  # a counter that rises faster than this is absurd
+_MOST_AT_FIRST_MBIT = 1e5  # as is a first report of more
 
 
 class Counters(NamedTuple):
@@ -21,6 +23,19 @@ class Counters(NamedTuple):
     dropped_mbit: float = 0.0
     sent_mbit: float = 0.0
     held_mbit_s: float = 0.0
+
+
+def _waiting_mbit(report: Snapshot) -> float:
+    return max(0.0, min(report.backlog_mbit, report.offered_mbit - report.dropped_mbit))
+
+
+def _at_first(report: Snapshot, counted_s: float) -> Counters:
+    """What a session's first report adds: all but what belongs to the time before this service."""
+    waiting_mbit = _waiting_mbit(report)
+    if report.was_served or not report.dropped_mbit <= report.offered_mbit <= _MOST_AT_FIRST_MBIT:
+        return Counters(offered_mbit=waiting_mbit)
+    held_mbit_s = min(report.held_mbit_s, waiting_mbit * counted_s)
+    return Counters(report.offered_mbit, report.dropped_mbit, 0.0, held_mbit_s)
 
 
 class Peer(Generic[R]):
@@ -31,14 +46,19 @@ class Peer(Generic[R]):
         self.address = b""
         self.heard_s = -math.inf
         self.alive = False
-        self.old_sessions: deque[str] = deque(maxlen=4)
+        self.old_sessions: deque[R] = deque(maxlen=4)  # the last report of each, newest first
+
+    def last_of(self, session: str) -> R | None:
+        """The last report that was taken from that session."""
+        taken = (self.report, *self.old_sessions) if self.heard_s > -math.inf else ()
+        return next((report for report in taken if report.session == session), None)
 
     def is_news(self, report: R) -> bool:
         """Not a repeat, and not overtaken. After a silence anything is."""
         if not self.alive:
             return True
         if report.session != self.report.session:
-            return report.session not in self.old_sessions
+            return self.last_of(report.session) is None
         return report.sequence > self.report.sequence
 
     def distance_m(self, drone: Vector) -> float:
@@ -60,11 +80,13 @@ class UserPeer(Peer[Snapshot]):
         self._seen_slot: int | None = None
         self._offered_mbit = 0.0
 
-    def growth(self, report: Snapshot, now_s: float) -> Counters | None:
-        """What the counters have gained, or None if that is absurd."""
-        last = self.report
-        if report.session != last.session:
-            return Counters()
+    def growth(self, report: Snapshot, now_s: float, counted_s: float) -> Counters | None:
+        """What the counters have gained, or None if that is absurd.
+
+        The totals have been counted for `counted_s`.
+        """
+        if (last := self.last_of(report.session)) is None:
+            return _at_first(report, counted_s)
         gained = Counters(
             report.offered_mbit - last.offered_mbit,
             report.dropped_mbit - last.dropped_mbit,
@@ -80,7 +102,10 @@ class UserPeer(Peer[Snapshot]):
         self._unseen_mbit = (self._unseen_mbit or 0.0) + gained.offered_mbit
 
     def start_counting(self) -> None:
-        self.totals, self._unseen_mbit, self._seen_slot = Counters(), None, None
+        """What is waiting when the service begins counts as offered in its first slot."""
+        waiting_mbit = _waiting_mbit(self.report)
+        self.totals = Counters(offered_mbit=waiting_mbit)
+        self._unseen_mbit, self._seen_slot = waiting_mbit or None, None
 
     def backlog_mbit(self, slot: int) -> float:
         """As reported, less the grants that a late report has not yet counted."""

@@ -11,13 +11,13 @@ from uav_agent.net.keys import DRONE, may_speak_as
 from uav_agent.net.sockets import Received
 from uav_agent.policy.observation import users_input
 from uav_agent.records import TaskDelays, Totals
-from uav_agent.service.peers import Peer, ServerPeer, UserPeer
+from uav_agent.service.names import Rivals
+from uav_agent.service.peers import SILENT_S, Peer, ServerPeer, UserPeer
+from uav_agent.service.tasks import EndedTasks
 from uav_agent.site import Anchor, Site
 
-SILENT_S = 2.0  # on the monotonic clock; after this a peer is dropped
 _FARTHEST_M = 2000.0  # outside the site; a position beyond is absurd
 _FAR_NAMED = 10  # of the peers beyond it, so many are named to the operator
-_DELAYS_KEPT = 20_000  # between two status reports, shared out among the users
 _DEPARTED = "(others, departed)"
 _ONBOARD = ""  # no ground server can have this name
 
@@ -29,20 +29,26 @@ class Roster:
         self.users: list[UserPeer] = []
         self.servers: list[ServerPeer] = []
         self.addresses: set[bytes] = set()  # where grants go
-        self.rejected = 0
         self.server_held_mbit_s = 0.0
         self.news: list[str] = []  # for the operator; whoever tells it empties the list
         # Since the policy last saw a slot: who joined or restarted, and what was uploaded that
         # reaches no real task server.
         self.fresh: set[str] = set()
         self.modelled_mbit = 0.0
+        self.rivals = Rivals(self.news)
         self._site, self._anchor = site, anchor
         self._users: dict[str, UserPeer] = {}
         self._servers: dict[str, ServerPeer] = {}
         self._departed: UserPeer | None = None
         self._far: set[str] = set()
-        self._delays_s: dict[str, list[float]] = {}
+        self._tasks = EndedTasks()
         self._changed = False
+        self._rejected = 0
+        self._tick_s = self._counting_since_s = 0.0
+
+    @property
+    def rejected(self) -> int:
+        return self._rejected + self.rivals.refused_reports
 
     def user(self, name: str) -> UserPeer:
         return self._users[name]
@@ -51,37 +57,34 @@ class Roster:
         """Keep a message, or count it as rejected."""
         report = wire.decode_report(received.payload)
         if report is None:
-            self.rejected += 1
+            self._rejected += 1
         elif isinstance(report, wire.Snapshot):
-            self.rejected += not self._take_user(report, received, now_s)
+            self._rejected += not self._take_user(report, received, now_s)
         else:
-            self.rejected += not self._take_server(report, received, now_s)
+            self._rejected += not self._take_server(report, received, now_s)
 
     def _take_user(self, report: wire.Snapshot, received: Received, now_s: float) -> bool:
         position = self._position(report)
         if position is None or not may_speak_as(received.identity, "device", report.name):
             return False
         user = self._users.get(report.name) or UserPeer(report)
-        gained = user.growth(report, now_s) if user.is_news(report) else None
+        if self.rivals.holds_off(user, report, received.peer, now_s):
+            return True
+        counted_s = max(0.0, now_s - self._counting_since_s)
+        gained = user.growth(report, now_s, counted_s) if user.is_news(report) else None
         if gained is None or not self._has_room(self._users, report.name):
             return False
         self._users[report.name] = user
         user.add(gained)
         if report.simulated or not self._onboard():
             self.modelled_mbit += gained.sent_mbit
-        same_session = report.session == user.report.session
-        if not (user.alive and same_session):
+        if not (user.alive and report.session == user.report.session):
             self.fresh.add(user.name)
-        known = user.report.tasks_done if same_session else 0
-        if report.tasks_done > known and report.delays_s:
-            self._note_delays(user.name, report.delays_s[known - report.tasks_done :])
+        self._tasks.note(report, user.last_of(report.session), len(self.users))
         self._keep(user, report, position, received.peer, now_s)
+        if report.leaving:
+            user.alive, self._changed = False, True
         return True
-
-    def _note_delays(self, name: str, delays_s: tuple[float, ...]) -> None:
-        kept_s = self._delays_s.setdefault(name, [])
-        if len(kept_s) < _DELAYS_KEPT // max(1, len(self.users)):
-            kept_s += delays_s
 
     def _take_server(self, report: wire.ServerSnapshot, received: Received, now_s: float) -> bool:
         if report.onboard:
@@ -93,6 +96,8 @@ class Roster:
             whole = found is not None and report.capacity_mbit_s is not None
             allowed = whole and may_speak_as(received.identity, "server", report.name)
         server = self._servers.get(key) or ServerPeer(report)
+        if allowed and self.rivals.holds_off(server, report, received.peer, now_s):
+            return True
         if not (allowed and server.is_news(report) and self._has_room(self._servers, key)):
             return False
         self._servers[key] = server
@@ -129,13 +134,15 @@ class Roster:
         now_s: float,
     ) -> None:
         if report.session != peer.report.session:
-            peer.old_sessions.append(peer.report.session)
+            peer.old_sessions.appendleft(peer.report)
         self._changed |= not peer.alive or address != peer.address
         peer.report, peer.position, peer.address = report, position, address
         peer.heard_s, peer.alive = now_s, True
 
     def refresh(self, now_s: float) -> None:
         """Drop the silent and take in the new. Call it at the start of each tick."""
+        self._tick_s = now_s
+        self.rivals.forget_silent(now_s)
         peers: list[Peer[Any]] = [*self._users.values(), *self._servers.values()]
         for peer in peers:
             if peer.alive and now_s - peer.heard_s > SILENT_S:
@@ -143,6 +150,7 @@ class Roster:
         if not self._changed:
             return
         before = self._live_names()
+        left = {user.name for user in self.users if user.report.leaving}
         # A silent user stays on the books only while it has something in the flight's totals.
         self._users = {k: u for k, u in self._users.items() if u.alive or any(u.totals)}
         if len(self._users) >= wire.MAX_DEVICES:
@@ -154,7 +162,8 @@ class Roster:
         self.addresses = {peer.address for peer in peers if peer.alive}
         self._changed = False
         after = self._live_names()
-        for names, what in ((after - before, "joined"), (before - after, "fell silent")):
+        changes = {"joined": after - before, "left": left, "fell silent": before - after - left}
+        for what, names in changes.items():
             if names:
                 who = ", ".join(sorted(names)) if len(names) <= 3 else f"{len(names)} devices"
                 self.news.append(f"{who} {what}")
@@ -196,11 +205,11 @@ class Roster:
             self.fresh.clear()
 
     def take_delays(self, time_s: float) -> list[TaskDelays]:
-        taken, self._delays_s = self._delays_s, {}
-        return [TaskDelays(time_s=time_s, name=k, delays_s=v) for k, v in taken.items()]
+        return self._tasks.take(time_s)
 
     def start_counting(self) -> None:
-        self.modelled_mbit, self._departed = 0.0, None
+        self.modelled_mbit, self._departed, self._counting_since_s = 0.0, None, self._tick_s
+        self._users = {name: user for name, user in self._users.items() if user.alive}
         for user in self._users.values():
             user.start_counting()
 

@@ -35,7 +35,7 @@ class Slots:
         self._first_tick: int | None = None
         self._start_j = 0.0
         self._farewells = 0
-        self._totalled_s = -math.inf
+        self._totalled = -1  # the number of the last second that has its totals
 
     def number(self, tick: int) -> int:
         """The slot of a tick in service. The first such tick is slot 0."""
@@ -52,13 +52,16 @@ class Slots:
 
     def grant(self, allocation: Allocation) -> None:
         self._send(self.planned - self.done, allocation)
+        self._refuse_rivals()
 
     def account(self, time_s: float) -> None:
         """Call it in each slot, after the journal has the tick's energy."""
         if self.done == 0:
             self._start_j = self._journal.energy_j
         self.late += not self._roster.has_reported(self.done)
-        if time_s - self._totalled_s >= 1:
+        # On the same slots as the simulated devices' accounts, so that the two can be set together.
+        if (second := self.done // math.ceil(0.999 / self.slot_s)) != self._totalled:
+            self._totalled = second
             self._publish_totals(time_s)
         if self.done and self.done % max(self.planned // 10, round(5 / self.slot_s)) == 0:
             served_s, planned_s = self.done * self.slot_s, self.planned * self.slot_s
@@ -66,6 +69,7 @@ class Slots:
 
     def end(self, time_s: float) -> None:
         """Call it in each tick out of service."""
+        self._refuse_rivals()
         if self._first_tick is None or self._farewells >= _FAREWELLS:
             return
         if not self._farewells:
@@ -87,7 +91,11 @@ class Slots:
         for address in self._roster.addresses:
             self._listener.send(address, payload)
 
+    def _refuse_rivals(self) -> None:
+        while self._roster.rivals.refusals:
+            address, refusal = self._roster.rivals.refusals.popitem()
+            self._listener.send(address, wire.encode(refusal))
+
     def _publish_totals(self, time_s: float) -> None:
-        self._totalled_s = time_s
         energy_j = self._journal.energy_j - self._start_j
         self._journal.publish(self._roster.totals(time_s, self.done, energy_j))

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from uav_agent.errors import InputError
 from uav_agent.net.sockets import DEVICES_ENDPOINT
-from uav_agent.system.files import claim_output
+from uav_agent.system.files import claim_output, replacing
 from uav_agent.system.signals import stop_on_signals
 from uavmec.cli import peer_options as peers
 from uavmec.cli.options import Force, Json, Keys, Seed
@@ -73,6 +73,8 @@ def device(
 
         def finished() -> bool:
             nonlocal state
+            if refusal := client.refusal:
+                raise InputError(f"{refusal}: give another --name, or another key")
             elapsed_s = time.monotonic() - started_s
             if elapsed_s > 0.5 and state != (state := client.state):
                 say(f"{client.name}: {state}")
@@ -83,9 +85,11 @@ def device(
             offer_load(client, load_mbit_s, round(task_kbit * 125), seed, tally, finished)
         for path, task in offload_files(client, outputs, tally, finished):
             if error := task.exception():
+                finished()  # a refusal is told once, and not for each file
                 say(f"{path}: {error}")
             elif output := outputs[path]:
-                output.write_bytes(task.result())
+                with replacing(output) as draft:
+                    draft.write_bytes(task.result())
             else:
                 shown[str(path)] = task.result().decode(errors="backslashreplace")
     _summarise(tally, shown, as_json)
