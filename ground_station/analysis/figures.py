@@ -1,10 +1,13 @@
 """A flight's figures in words, for the report and for the terminal."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ground_station.flight import Flight, Summary, TaskFigures, task_figures
+from ground_station.analysis.comparison import FlightComparison
+from ground_station.flight import Flight
+from ground_station.flight.summary import Summary, task_figures
 
 _METRICS = {
     "delay_s": ("Mean delay", "s"),
@@ -39,7 +42,7 @@ class Tile(NamedTuple):
 
 def number(value: object, unit: str = "") -> str:
     """Three significant digits or more; a fraction is shown in percent if `unit` is that."""
-    if not isinstance(value, float | int):
+    if not isinstance(value, float | int) or math.isnan(value):
         return "–"
     value = value * 100 if unit == "%" else value
     decimals = sum(abs(value) < limit for limit in (1000, 10, 1, 0.1, 0.01))
@@ -62,21 +65,58 @@ def _difference(summary: Summary, key: str) -> str:
     return f"{flown / predicted - 1:+z.1%}" if flown is not None and predicted else "–"
 
 
+def _span(seconds: float | None) -> str:
+    return f"{round(seconds or 0, 1):,g} s"
+
+
+def span(summary: Summary) -> str:
+    """What the flown and predicted figures cover, and why that is not all, if it is not."""
+    if not summary["flown"]:
+        return "The log holds no time in service."
+    service_s, planned_s = summary["service_s"], summary["planned_s"]
+    text = f"Delay, drops, cost and power are over {_span(service_s)} of service"
+    text += f", of {_span(planned_s)} planned." if service_s < planned_s else "."
+    if (more_s := summary["agent_service_s"] - service_s) >= 1:
+        text += (
+            f" The simulated devices stopped there; the drone's next {_span(more_s)} are left out."
+        )
+    return text
+
+
+def _labelled(summary: Summary, key: str, label: str) -> str:
+    return f"{label}, {summary['energy_source']}" if key == "power_w" else label
+
+
+def fleets_account(summary: Summary) -> Grid:
+    """Only if it goes on after the agent's records of the service stop."""
+    own, more_s = summary["fleet_flown"], (summary["fleet_s"] or 0) - summary["service_s"]
+    rows = [
+        [label, _value(own, key, unit)]
+        for key, (label, unit) in _METRICS.items()
+        if own and key in own and more_s >= 1
+    ]
+    note = f"The agent has no record of serving them in the last {_span(more_s)} of this."
+    return Grid(
+        "The simulated devices' own account", ["", f"over {_span(summary['fleet_s'])}"], rows, note
+    )
+
+
 def flown_against_predicted(summary: Summary) -> Grid:
     rows = [
         [
-            f"{label}, {summary['energy_source']}" if key == "power_w" else label,
+            _labelled(summary, key, label),
             _value(summary["flown"], key, unit),
             _value(summary["predicted"], key, unit),
             _difference(summary, key),
         ]
         for key, (label, unit) in _metrics([summary]).items()
     ]
+    over = f"over {_span(summary['service_s'])}"
     if summary["predicted"] is None:
         note = "A prediction needs simulated devices, and the policy and scenario that were flown."
-        return Grid("Flown figures", ["", "flown"], [row[:2] for row in rows], note)
+        return Grid("Flown figures", [over, "flown"], [row[:2] for row in rows], note)
     note = "Predicted is the simulator, with the same policy, users, tasks and number of slots."
-    return Grid("Flown against predicted", ["", "flown", "predicted", "difference"], rows, note)
+    return Grid("Flown against predicted", [over, "flown", "predicted", "difference"], rows, note)
 
 
 def tiles(summary: Summary) -> list[Tile]:
@@ -87,51 +127,70 @@ def tiles(summary: Summary) -> list[Tile]:
             change = "" if (text := _difference(summary, key)) == "–" else f" ({text})"
             made.append(
                 Tile(
-                    f"{label}, {summary['energy_source']}" if key == "power_w" else label,
+                    _labelled(summary, key, label),
                     _value(summary["flown"], key, unit).removesuffix(unit).strip(),
                     unit,
                     predicted + change if summary["predicted"] else "",
                 )
             )
     if tasks := summary["task_delay_s"]:
-        note = f"99th percentile {number(tasks['p99'], 's')}"
+        note = f"of all {tasks['count']:,} in the log; 99th percentile {number(tasks['p99'], 's')}"
         made.append(Tile("Median task delay", number(tasks["p50"]), "s", note))
     energy = number(summary["energy_j"] / 1000)
-    note = f"in {summary['service_s']:,.0f} s of service"
+    note = f"in {_span(summary['service_s'])} of service"
     return [*made, Tile(f"Energy, {summary['energy_source']}", energy, "kJ", note)]
 
 
 def _running(summary: Summary) -> dict[str, str]:
     source, gaps = summary["energy_source"], summary["gaps"]
-    whole = number(summary["flight_energy_j"] / 1000, "kJ")
+
+    def energy(joules: float) -> str:
+        return f"{number(joules / 1000, 'kJ')}, {source}"
+
+    whole_j = summary["flight_energy_j"]
     return {
         "Time in service": number(summary["service_s"], "s"),
-        "Energy in service": f"{number(summary['energy_j'] / 1000, 'kJ')}, {source}",
-        "Energy of the whole flight": f"{whole}, {source}",
-        "Tick, 99th percentile": number(summary["tick_p99_ms"], "ms"),
-        "Late slots": number(summary["late_slot_fraction"], "%"),
-        "Missed ticks": number(summary["missed_ticks"]),
-        "Rejected device messages": number(summary["rejected_messages"]),
+        "Energy in service": energy(summary["energy_j"]),
+        "Tick in service, 99th percentile": number(summary["tick_p99_ms"], "ms"),
+        "Late slots in service": number(summary["late_slot_fraction"], "%"),
+        "Time in the log": number(summary["logged_s"], "s"),
+        "Energy in the log": energy(summary["logged_energy_j"]),
+        "Energy of the whole flight": "not logged" if whole_j is None else energy(whole_j),
+        "Missed ticks in the log": number(summary["missed_ticks"]),
+        "Rejected device messages in the log": number(summary["rejected_messages"]),
         "Gaps in the log": f"{gaps}, of {summary['missing_records']:,} records" if gaps else "none",
     }
 
 
 def running(summary: Summary) -> Grid:
-    return Grid("How it ran", [], list(_running(summary).items()))
+    partial = summary["flight_energy_j"] is None and summary["logged_s"]
+    note = "The agent's records do not run from the ground to the ground." if partial else ""
+    return Grid("How it ran", [], list(_running(summary).items()), note)
 
 
-def _task_rows(figures: Sequence[TaskFigures | None]) -> list[list[str]]:
-    if not any(figures):
+def _task_rows(summaries: Sequence[Summary]) -> list[list[str]]:
+    delays = [summary["task_delay_s"] for summary in summaries]
+    failed = [summary["failed_tasks"] for summary in summaries]
+    untimed = [summary["untimed_tasks"] for summary in summaries]
+    if not any([*delays, *failed, *untimed]):
         return []
-    rows = [["Real tasks done", *(_value(tasks, "count", "") for tasks in figures)]]
+    done = [
+        (each["count"] if each else 0) + more for each, more in zip(delays, untimed, strict=True)
+    ]
+    rows = [["Real tasks done", *map(number, done)], ["Real tasks failed", *map(number, failed)]]
+    if any(untimed):
+        rows.append(["Done with no delay reported", *map(number, untimed)])
     for key, label in _TASK_FIGURES.items():
-        rows.append([f"Task delay, {label}", *(_value(tasks, key, "s") for tasks in figures)])
+        rows.append([f"Task delay, {label}", *(_value(tasks, key, "s") for tasks in delays)])
     return rows
 
 
 def real_tasks(summary: Summary) -> Grid:
-    note = "From submitting a task to having its result, on the device's own clock."
-    return Grid("Real tasks", [], _task_rows([summary["task_delay_s"]]), note)
+    note = (
+        "All in the log. A delay runs from submitting a task to having its result, on the device's "
+        "own clock, with any wait for the service to begin."
+    )
+    return Grid("Real tasks", [], _task_rows([summary]), note)
 
 
 def _cell(value: float | str | None, unit: str) -> str:
@@ -139,19 +198,25 @@ def _cell(value: float | str | None, unit: str) -> str:
 
 
 def devices(flight: Flight) -> Grid:
+    history = flight.history
     rows: dict[str, dict[str, str]] = defaultdict(dict)
-    for name, figures in flight.mission.user_figures(flight.history):
+    for name, figures in flight.mission.user_figures(history):
         rows[name] = {heading: _cell(*figure) for heading, figure in figures.items()}
     batches = defaultdict(list)
-    for batch in flight.history.tasks:
+    for batch in history.tasks:
         batches[batch.name].append(batch.delays_s)
     for name, delays_s in batches.items():
         tasks = task_figures(delays_s)
         rows[name]["real tasks"] = _value(tasks, "count", "")
         rows[name] |= {_TASK_FIGURES[key]: _value(tasks, key, "s") for key in ("p50", "p99")}
+    for heading, counts in (("failed", history.failed_tasks), ("untimed", history.untimed_tasks)):
+        for name, count in (+counts).items():
+            rows[name][heading] = number(count)
     headings = list(dict.fromkeys(heading for row in rows.values() for heading in row))
     cells = [[name, *(row.get(key, "–") for key in headings)] for name, row in rows.items()]
-    return Grid("Devices", ["", *headings], cells)
+    note = "Real tasks are all those in the log." if history.tasks else ""
+    over = f"over {_span(flight.slots * flight.header.slot_s)}"
+    return Grid("Devices", [over, *headings], cells, note)
 
 
 def provenance(flight: Flight) -> Grid:
@@ -177,6 +242,41 @@ def _beside_prediction(summary: Summary, key: str, unit: str) -> str:
     return text
 
 
+def _metric_rows(summaries: Sequence[Summary]) -> list[list[str]]:
+    return [
+        ["Figures over", *(_span(summary["service_s"]) for summary in summaries)],
+        *(
+            [label, *(_beside_prediction(summary, key, unit) for summary in summaries)]
+            for key, (label, unit) in _metrics(summaries).items()
+        ),
+    ]
+
+
+def _setting(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "–" if value is None else str(value).removesuffix(".0" * isinstance(value, float))
+
+
+def unlike(names: Sequence[str], comparison: FlightComparison) -> list[Grid]:
+    """What differs besides the policy; and if the spans do, the figures over the shortest."""
+    differences, common = comparison
+    grids = [
+        Grid(
+            "These flights differ in more than their policy",
+            ["setting", *names],
+            [[key, *map(_setting, values)] for key, values in differences.items()],
+            "Any of these can change the figures, and which flight looks best.",
+        ),
+        Grid(
+            "Over the same time in service",
+            ["", *names],
+            _metric_rows([each | {"predicted": None} for each in common]) if common else [],
+        ),
+    ]
+    return [grid for grid in grids if grid.rows]
+
+
 def side_by_side(names: Sequence[str], summaries: Sequence[Summary]) -> Grid:
     rows = [
         ["Outcome", *(summary["outcome"] for summary in summaries)],
@@ -184,9 +284,8 @@ def side_by_side(names: Sequence[str], summaries: Sequence[Summary]) -> Grid:
         ["Policy", *(summary["policy"] for summary in summaries)],
         ["Autopilot", *(summary["autopilot"] for summary in summaries)],
     ]
-    for key, (label, unit) in _metrics(summaries).items():
-        rows.append([label, *(_beside_prediction(summary, key, unit) for summary in summaries)])
-    rows += _task_rows([summary["task_delay_s"] for summary in summaries])
+    rows += _metric_rows(summaries)
+    rows += _task_rows(summaries)
     runs = [_running(summary) for summary in summaries]
     rows += [[label, *(run[label] for run in runs)] for label in runs[0]]
     predicted = any(summary["predicted"] for summary in summaries)

@@ -10,8 +10,10 @@ import msgspec
 import numpy as np
 
 from ground_station.analysis import figures
-from ground_station.flight import Flight, Summary, read_flight
+from ground_station.analysis.comparison import FlightComparison, compare
+from ground_station.flight import Flight, read_flight
 from ground_station.flight.prediction import predict_from_log
+from ground_station.flight.summary import Summary
 from ground_station.web.pages import render
 from ground_station.web.timeline import Timeline, rounded, subject
 from uav_agent.errors import InputError
@@ -46,12 +48,18 @@ def _names(paths: Sequence[Path]) -> list[str]:
     return next(names for names in (short, long, numbered) if len(set(names)) == len(paths))
 
 
-def report_page(reported: Sequence[Reported]) -> str:
+def compared(reported: Sequence[Reported]) -> FlightComparison:
+    return compare([each.flight for each in reported], [each.summary for each in reported])
+
+
+def report_page(reported: Sequence[Reported], comparison: FlightComparison | None = None) -> str:
+    names = [each.name for each in reported]
     drawn = msgspec.json.encode([_drawn(each) for each in reported]).decode()
     return render(
         "report",
         sheets=[_sheet(each) for each in reported],
-        comparison=figures.side_by_side([r.name for r in reported], [r.summary for r in reported]),
+        comparison=figures.side_by_side(names, [each.summary for each in reported]),
+        unlike=figures.unlike(names, comparison or compared(reported)),
         flights_json=drawn.replace("<", r"\u003c"),  # so that no name can end the script element
     )
 
@@ -74,10 +82,12 @@ def _sheet(reported: Reported) -> dict[str, object]:
         "name": name,
         "outcome": summary["outcome"],
         "subject": subject(flight.header),
+        "span": figures.span(summary),
         "tiles": figures.tiles(summary),
         "has_tasks": summary["task_delay_s"] is not None,
         "tables": [
             figures.flown_against_predicted(summary),
+            figures.fleets_account(summary),
             figures.real_tasks(summary),
             figures.running(summary),
             figures.provenance(flight),

@@ -1,62 +1,19 @@
 """A recorded flight, and its figures."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
 
 from ground_station.flight.history import History
+from ground_station.flight.summary import Metrics, Summary, defined, task_figures
 from sim_bridge.missions import find_mission
 from sim_bridge.missions.interface import Mission
 from sim_bridge.scenario import scenario_from_dict
 from uav_agent.errors import InputError
 from uav_agent.log.mcap_file import read_entries
-from uav_agent.records import EnergySource, Header
-
-
-class TaskFigures(TypedDict):
-    count: int
-    mean: float
-    p50: float
-    p90: float
-    p95: float
-    p99: float
-    max: float
-
-
-class Summary(TypedDict):
-    """The JSON of `fly`, and of each flight in `report`. docs/logs.md explains each key."""
-
-    log: str
-    scenario: str
-    policy: str
-    autopilot: str
-    outcome: str
-    flown: dict[str, float] | None
-    predicted: dict[str, float] | None
-    service_s: float
-    energy_j: float
-    flight_energy_j: float
-    energy_source: EnergySource
-    tick_p99_ms: float | None
-    late_slot_fraction: float | None
-    missed_ticks: int
-    rejected_messages: int
-    task_delay_s: TaskFigures | None
-    gaps: int
-    missing_records: int
-
-
-def task_figures(batches: Iterable[list[float]]) -> TaskFigures | None:
-    delays_s = np.fromiter(chain.from_iterable(batches), float)
-    if not delays_s.size:
-        return None
-    p50, p90, p95, p99, most = np.percentile(delays_s, [50, 90, 95, 99, 100]).tolist()
-    mean = float(delays_s.mean())
-    return TaskFigures(count=delays_s.size, mean=mean, p50=p50, p90=p90, p95=p95, p99=p99, max=most)
+from uav_agent.records import Header, VehicleState
 
 
 @dataclass(frozen=True)
@@ -71,80 +28,115 @@ class Flight:
 
     @property
     def simulated(self) -> bool:
-        """Whether every device was one of the fleet's, so that its own account is the whole."""
-        fleet, totals = self.history.fleet, self.history.totals
-        if fleet is None:
-            return False
-        if totals:
-            return totals.simulated
-        users = {int(number) for scene in self.history.scenes for number in scene.users[:, 0]}
-        return users <= {self.history.names.get(name) for name in fleet.names}
+        """Whether every device was one of the fleet's, so that the simulator can predict it."""
+        return bool(self.history.fleet and self.history.totals and self.history.totals.simulated)
+
+    @property
+    def slots(self) -> int:
+        """The span of the service's figures."""
+        return self.history.totals.slots if self.history.totals else 0
+
+    @property
+    def predicted(self) -> Metrics | None:
+        """None unless the prediction is of the same slots as the flown figures."""
+        prediction, fleet = self.history.prediction, self.history.fleet
+        if prediction and fleet and (prediction.slots or fleet.slots) == self.slots:
+            return defined(prediction.metrics)
+        return None
 
     def summary(self) -> Summary:
-        history, status = self.history, self.history.final_status
+        history, header, fleet = self.history, self.header, self.history.fleet
         service_s, energy_j = self._service()
+        status = history.own_statuses[-1] if history.own_statuses else None
+        first, last = history.own_vehicle or (None, None)
+        logged_j = last.energy_j if last else 0.0
         return Summary(
             log=str(self.path),
-            scenario=str(self.header.scenario.get("name", "")),
-            policy=self.header.policy,
-            autopilot=self.header.autopilot,
+            scenario=str(header.scenario.get("name", "")),
+            policy=header.policy,
+            autopilot=header.autopilot,
+            seed=fleet.seed if fleet else None,
             outcome=history.outcome,
-            flown=self._flown(energy_j / service_s if service_s else None),
-            predicted=(history.prediction.metrics or None) if history.prediction else None,
+            planned_s=self._seconds(header.slots),
+            agent_service_s=max(service_s, self._seconds(history.agent_slots)),
+            energy_source=header.energy_source,
             service_s=service_s,
+            flown=self._flown(energy_j / service_s if service_s else None),
+            predicted=self.predicted,
             energy_j=energy_j,
-            flight_energy_j=history.flight_energy_j,
-            energy_source=self.header.energy_source,
             tick_p99_ms=self._tick_p99_ms(),
-            late_slot_fraction=(
-                status.late_slots / status.slots if status and status.slots else None
-            ),
+            late_slot_fraction=self._late_slot_fraction(),
+            fleet_s=self._seconds(fleet.slots) if fleet else None,
+            fleet_flown=defined(fleet.metrics) if fleet else None,
+            logged_s=round(max(0.0, last.time_s - header.time_s), 3) if last else 0.0,
+            logged_energy_j=logged_j,
+            flight_energy_j=logged_j if _is_down(first) and _is_down(last) else None,
             missed_ticks=status.missed_ticks if status else 0,
             rejected_messages=status.rejected_messages if status else 0,
             task_delay_s=task_figures(batch.delays_s for batch in history.tasks),
+            failed_tasks=history.failed_tasks.total(),
+            untimed_tasks=history.untimed_tasks.total(),
             gaps=len(history.gaps),
             missing_records=sum(gap.records for gap in history.gaps),
         )
 
+    def _seconds(self, slots: int) -> float:
+        return round(slots * self.header.slot_s, 6)
+
     def _service(self) -> tuple[float, float]:
         """The seconds and the joules spent in service."""
         if totals := self.history.totals:
-            return round(totals.slots * self.header.slot_s, 6), totals.energy_j
+            return self._seconds(totals.slots), totals.energy_j
         start_s, end_s = self.history.service_s or (0.0, -1.0)
         during = [state for state in self.history.vehicle if start_s <= state.time_s <= end_s]
         if not during:
             return 0.0, 0.0
         return during[-1].time_s - during[0].time_s, during[-1].energy_j - during[0].energy_j
 
-    def _flown(self, power_w: float | None) -> dict[str, float] | None:
+    def _flown(self, power_w: float | None) -> Metrics | None:
         """The metrics, or None if the service never began."""
         history = self.history
-        agents_power = {} if power_w is None else {"power_w": power_w}
-        if self.simulated and history.fleet and history.fleet.slots and history.fleet.metrics:
-            # The agent's energy may be a sensor's or the HIL rotors'. The fleet has only the curve.
-            whole = history.totals is not None and history.totals.slots >= history.fleet.slots
-            measured = self.header.energy_source == "measured"
-            return history.fleet.metrics | (agents_power if whole or measured else {})
-        if not (history.slots or history.totals):
+        if power_w is None:
             return None
-        try:
-            scenario = scenario_from_dict(self.header.scenario, stand_ins=True)
-        except InputError as error:
-            raise InputError(f"{self.path}: {error}") from None
-        flown = self.mission.flown_metrics(scenario, history)
-        return flown and flown | agents_power
+        # The devices' own account has what their reports lack: an objective's own terms.
+        flown = history.fleet_metrics.get(self.slots) if self.simulated else None
+        if not flown:
+            try:
+                scenario = scenario_from_dict(self.header.scenario, stand_ins=True)
+            except InputError as error:
+                raise InputError(f"{self.path}: {error}") from None
+            flown = self.mission.flown_metrics(scenario, history)
+        # The agent's energy may be a sensor's or the HIL rotors'. The fleet has only the curve.
+        return defined(flown and flown | {"power_w": power_w})
 
     def _tick_p99_ms(self) -> float | None:
-        if self.history.ending:
-            return self.history.ending.tick_p99_ms
-        latencies_ms = [setpoint.latency_ms for setpoint in self.history.setpoints]
+        history = self.history
+        if history.ending and history.agent_slots == self.slots:
+            return history.ending.tick_p99_ms
+        start_s, end_s = history.service_s or (0.0, -1.0)
+        latencies_ms = [s.latency_ms for s in history.setpoints if start_s <= s.time_s <= end_s]
         return float(np.percentile(latencies_ms, 99)) if latencies_ms else None
 
+    def _late_slot_fraction(self) -> float | None:
+        within = (s for s in reversed(self.history.own_statuses) if 0 < s.slots <= self.slots)
+        return next((status.late_slots / status.slots for status in within), None)
 
-def read_flight(path: Path) -> Flight:
-    history = History()
+
+def _is_down(state: VehicleState | None) -> bool:
+    """Disarmed, or at rest on the ground and about to be."""
+    return state is not None and (
+        not state.armed
+        or max(map(abs, (state.z_m, state.vz_m_s, state.vx_m_s, state.vy_m_s))) < 0.1
+    )
+
+
+def read_flight(path: Path, slots: int | None = None) -> Flight:
+    """With `slots`, the service's figures are of at most so many of its first slots."""
+    history = History(slots)
     for entry in read_entries(path):
         history.add(entry)
     if history.header is None:
         raise InputError(f"{path} holds no flight: no agent's header was recorded in it")
+    if slots is None and (shared := history.shared_slots) is not None:
+        return read_flight(path, shared)
     return Flight(path, history.header, history)

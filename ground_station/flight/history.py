@@ -1,5 +1,7 @@
 """A flight's records, sorted by kind and cut down to what figures and pages need."""
 
+import math
+from collections import Counter
 from contextlib import suppress
 from itertools import chain
 from operator import itemgetter
@@ -39,6 +41,15 @@ class DelayIntegrals(NamedTuple):
     time_s: float
     held_mbit_s: float
     admitted_mbit: float
+    simulated_slots: int | None = None  # if every device was
+
+    def delay_since_s(self, before: "DelayIntegrals") -> float | None:
+        admitted_mbit = self.admitted_mbit - before.admitted_mbit
+        held_mbit_s = self.held_mbit_s - before.held_mbit_s
+        return held_mbit_s / admitted_mbit if admitted_mbit > 0 else None
+
+
+NO_WAITING = DelayIntegrals(0.0, 0.0, 0.0)
 
 
 class RelayDelay(NamedTuple):
@@ -51,15 +62,19 @@ class History:
     """Grows by one entry at a time, so that a log and a live flight are read alike.
 
     An agent that is restarted in flight adds what it sees. The header, the sums and the ending
-    stay those of the agent that flew.
+    stay those of the agent that flew. Totals and plans past `most_slots` reach no figure.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, most_slots: int | None = None) -> None:
         self.header: records.Header | None = None
         self.ending: records.Ending | None = None
         self.totals: records.Totals | None = None
-        self.final_status: records.Status | None = None
+        self.agent_slots = 0  # for which the agent has totals, even past `most_slots`
+        # Of the agent that flew: its statuses, and its first and last state of the vehicle.
+        self.own_statuses: list[records.Status] = []
+        self.own_vehicle: tuple[records.VehicleState, records.VehicleState] | None = None
         self.fleet: records.FleetState | None = None
+        self.fleet_metrics: dict[int, dict[str, float]] = {}  # by the number of slots
         self.last_plan: records.Plan | None = None  # in service
         self.prediction: records.Prediction | None = None
         self.names: dict[str, int] = {}  # of users and servers, each with its number
@@ -70,6 +85,7 @@ class History:
         self.setpoints: list[records.Setpoint] = []
         self.decisions: list[records.Decision] = []
         self.tasks: list[records.TaskDelays] = []
+        self.failed_tasks, self.untimed_tasks = Counter[str](), Counter[str]()  # by device
         self.events: list[records.Event] = []
         self.gaps: list[records.Gap] = []
         self.slots: list[BacklogSample] = []
@@ -78,7 +94,10 @@ class History:
         self.waiting: list[DelayIntegrals] = []
         self.relay_delays: list[RelayDelay] = []
         self.planned_delays_s: list[list[float]] = []  # each user's delay, for each of those
-        self.flight_energy_j = 0.0
+        self._most_slots = math.inf if most_slots is None else most_slots
+        self._counters: list[float] = []
+        self._counted_slots = 0  # those of the last totals in which a device's counter rose
+        self._in_service: list[BacklogSample] = []  # `slots` of the agent that flew
         self._session = ""
         self._gap_finder = GapFinder()
 
@@ -89,6 +108,7 @@ class History:
                     self._add_record(record, entry.session)
 
     def _add_record(self, record: records.Record, session: str) -> None:
+        slots = len(self.slots)
         match record:
             case records.Header():
                 self._add_header(record, session)
@@ -105,6 +125,7 @@ class History:
             case _:
                 self._keep(record)
         if session == self._session:
+            self._in_service += self.slots[slots:]
             self._add_result(record)
 
     def _keep(self, record: records.Record) -> None:
@@ -113,8 +134,10 @@ class History:
                 self.setpoints.append(record)
             case records.Decision():
                 self.decisions.append(record)
-            case records.TaskDelays() if record.delays_s:
-                self.tasks.append(record)
+            case records.TaskDelays():
+                self.tasks += [record] if record.delays_s else []
+                self.failed_tasks[record.name] += record.failed
+                self.untimed_tasks[record.name] += record.untimed
             case records.Event():
                 self.events.append(record)
             case records.Gap():
@@ -125,28 +148,37 @@ class History:
     def _add_result(self, record: records.Record) -> None:
         match record:
             case records.VehicleState():
-                self.flight_energy_j = record.energy_j
+                self.own_vehicle = (self.own_vehicle or (record,))[0], record
             case records.Status():
-                self.final_status = record
+                self.own_statuses.append(record)
             case records.Ending():
                 self.ending = record
                 if self.header and record.energy_source:
                     self.header = replace(self.header, energy_source=record.energy_source)
+            case records.Plan(slot=int(slot)) if slot <= self._most_slots:
+                self._count_plan(record)
             case records.Totals():
-                sums = np.array(
-                    [record.held_mbit_s, record.offered_mbit, record.dropped_mbit, record.sent_mbit]
-                )
-                held, offered, dropped, _ = sums.reshape(4, len(record.names)).sum(axis=1).tolist()
-                held += record.server_held_mbit_s
-                self.waiting.append(DelayIntegrals(record.time_s, held, offered - dropped))
-                self.totals = record
+                self.agent_slots = record.slots
+                if record.slots <= self._most_slots:
+                    self._add_totals(record)
+
+    def _add_totals(self, totals: records.Totals) -> None:
+        columns = totals.held_mbit_s, totals.offered_mbit, totals.dropped_mbit, totals.sent_mbit
+        sums = np.array(columns).reshape(4, len(totals.names)).sum(axis=1)
+        held, offered, dropped, _ = sums.tolist()
+        held += totals.server_held_mbit_s
+        slots = totals.slots if totals.simulated else None
+        self.waiting.append(DelayIntegrals(totals.time_s, held, offered - dropped, slots))
+        if self.totals and sums.tolist() != self._counters:
+            self._counted_slots = totals.slots
+        self.totals, self._counters = totals, sums.tolist()
 
     def _add_header(self, header: records.Header, session: str) -> None:
         if self.header:
             text = "The agent was restarted"
             self.events.append(records.Event(time_s=header.time_s, level="warning", text=text))
-        if not (self.header and self.setpoints):
-            self.header, self._session, self.ending = header, session, None
+        if not (self.header and (self.setpoints or self.totals)):
+            self.header, self._session, self.ending, self.own_vehicle = header, session, None, None
 
     def _add_vehicle(self, state: records.VehicleState) -> None:
         self.vehicle.append(state)
@@ -172,19 +204,21 @@ class History:
         servers = self._numbered(plan.server_names, plan.servers)
         self.scenes.append(Scene(plan.time_s, users, servers, plan.matching, plan.position_m))
         if plan.slot is not None:
-            self.last_plan = plan
             self.slots.append(BacklogSample(plan.time_s, plan.slot, float(users[:, 3].sum()), None))
-            if plan.delays_s:
-                mean_s = sum(plan.delays_s) / len(plan.delays_s)
-                self.relay_delays.append(RelayDelay(plan.time_s, mean_s, max(plan.delays_s)))
-                self.planned_delays_s.append(plan.delays_s)
+
+    def _count_plan(self, plan: records.Plan) -> None:
+        self.last_plan = plan
+        if plan.delays_s:
+            mean_s = sum(plan.delays_s) / len(plan.delays_s)
+            self.relay_delays.append(RelayDelay(plan.time_s, mean_s, max(plan.delays_s)))
+            self.planned_delays_s.append(plan.delays_s)
 
     def _add_fleet(self, state: records.FleetState) -> None:
         if state.slots > (self.fleet.slots if self.fleet else 0):
             self.fleet_slots.append(
                 BacklogSample(state.time_s, state.slots, sum(state.backlog_mbit), None)
             )
-        self.fleet = state
+        self.fleet, self.fleet_metrics[state.slots] = state, state.metrics
 
     def _numbered(self, names: list[str], rows: list[list[float]]) -> NDArray[np.float32]:
         numbers = [self.names.setdefault(name, len(self.names)) for name in names]
@@ -198,9 +232,29 @@ class History:
         return self.ending.outcome if self.ending else NO_ENDING
 
     @property
-    def service_s(self) -> tuple[float, float] | None:
-        """When the service began and ended, on the vehicle's clock."""
-        if not self.slots:
+    def shared_slots(self) -> int | None:
+        """If some records of the service go on after others stop: the slots that all cover."""
+        totals, fleet, plan = self.totals, self.fleet, self.last_plan
+        if totals is None:
             return None
-        last_s = max(self.slots[-1].time_s, self.totals.time_s if self.totals else 0)
-        return self.slots[0].time_s, last_s
+        # The fleet's account also stops if only the station failed. Then its counters go on.
+        if totals.simulated and self._counted_slots < totals.slots:
+            if fleet and fleet.slots < totals.slots:
+                return fleet.slots
+            serving = [status for status in self.own_statuses if status.slots < totals.slots]
+            if not fleet and self._counted_slots and serving and not serving[-1].devices:
+                return self._counted_slots - 1
+        return totals.slots if plan and (plan.slot or 0) > totals.slots else None
+
+    @property
+    def service_s(self) -> tuple[float, float] | None:
+        """When the span of the service's figures began and ended, on the vehicle's clock."""
+        if not (self._in_service and self.header):
+            return None
+        first, last = self._in_service[0], self.totals or self._in_service[-1]
+        return first.time_s - first.slot * self.header.slot_s, last.time_s
+
+    def delay_so_far_s(self, sums: DelayIntegrals) -> float | None:
+        """As the flight's figure is: by the devices' own account, if that has the same slots."""
+        own = self.fleet_metrics.get(sums.simulated_slots or -1, {})
+        return own.get("delay_s", sums.delay_since_s(NO_WAITING))

@@ -5,6 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from ground_station.flight import Flight
 from sim_bridge.missions import find_mission
 from sim_bridge.missions.scenario import Scenario
@@ -19,23 +21,24 @@ from uav_agent.records import Header, Prediction
 def predict(flight: Flight, scenario: Scenario, policy: Any) -> Prediction | None:
     """The same policy, seed and slots, simulated. None with real devices or with no service."""
     fleet = flight.history.fleet
-    if not (flight.simulated and fleet and fleet.slots):
+    if not (flight.simulated and fleet and flight.slots):
         return None
     checked = CheckedPolicy(flight.header.policy, policy, flight.mission.contract)
-    return flight.mission.predict(scenario, checked, fleet.seed, fleet.slots)
+    prediction = flight.mission.predict(scenario, checked, fleet.seed, flight.slots)
+    start_s, _ = flight.history.service_s or (0.0, 0.0)
+    return replace(prediction, time_s=start_s, slots=flight.slots)
 
 
 def predict_from_log(flight: Flight) -> Prediction | None:
-    """The log's own prediction, or one that needs no code but this package's."""
-    if flight.history.prediction or not flight.simulated:
-        return flight.history.prediction
-    if not (name := policy_that_flew(flight.header)):
-        return None
+    """The log's own prediction of the flight's span, or one that needs only this package's code."""
+    logged = flight.history.prediction
+    if flight.predicted or not flight.simulated or not (name := policy_that_flew(flight.header)):
+        return logged
     try:
         scenario = scenario_from_dict(flight.header.scenario)
         return predict(flight, scenario, load_policy(name, scenario).policy)
     except InputError:  # it needs a user's own part, or tracks that are not here
-        return None
+        return logged
 
 
 def policy_that_flew(header: Header) -> str | None:

@@ -7,14 +7,12 @@ from pathlib import Path
 
 import zmq
 
-from ground_station.live.orders import running_session
-from uav_agent.errors import InputError
 from uav_agent.log import feed_wire as wire
 from uav_agent.log.entries import Entry
 from uav_agent.log.mcap_file import FLUSH_PERIOD_S, LogWriter, read_entries
 from uav_agent.net.sockets import connect, send
 from uav_agent.records import TOPICS, Ending
-from uav_agent.system.files import replacing
+from uav_agent.system.files import naming, replacing
 
 _PULL_PERIOD_S = 0.1
 _RETRY_S = 1.0
@@ -61,17 +59,6 @@ class Follower:
         return fresh
 
 
-def is_still_flying(log: Path, agent: str, keys: Path | None) -> bool:
-    """Whether `log` is the start of the flight that the agent is on now."""
-    try:
-        found = {(entry.session, entry.topic) for entry in read_entries(log)}
-    except (InputError, OSError):
-        return False
-    if not found or any(topic == TOPICS[Ending] for _, topic in found):
-        return False
-    return running_session(agent, keys) in {session for session, _ in found}
-
-
 class Recorder:
     """`on_entry` sees each entry once. `warn` tells the operator of trouble here on the ground."""
 
@@ -95,19 +82,31 @@ class Recorder:
         self._flush_at = 0.0
         self._silent = False
 
-    def open_log(self, path: Path, carry_on: bool = False) -> None:
-        """With `carry_on`, the file is replaced only once the new one holds all that it held."""
-        if not carry_on:
-            self._writer = LogWriter(path)
-            self._writer.flush()
-            return
-        with replacing(path) as draft:
-            self._writer = LogWriter(draft)
-            for entry in read_entries(path):
-                self._wanted[entry.session] = entry.sequence + 1
-                self._writer.write(entry)
-                self._note(entry)
-            self._writer.flush()
+    def open_log(self, path: Path) -> None:
+        try:
+            with naming(path):
+                self._writer = LogWriter(path)
+                self._writer.flush()
+        except OSError:
+            if self._writer:
+                self._writer.abandon()
+            if path.is_file() and not path.stat().st_size:
+                path.unlink()
+            raise
+
+    def carry_on_in(self, path: Path) -> None:
+        """The file is replaced only once the new one holds all that it held."""
+        for entry in read_entries(path):
+            self._wanted[entry.session] = entry.sequence + 1
+            self._note(entry)
+        try:
+            with replacing(path) as draft:
+                self._writer = LogWriter(draft)
+                for entry in read_entries(path):
+                    self._writer.write(entry)
+                self._writer.flush()
+        except OSError as error:
+            self._give_up_log(error)
 
     def run(self, stop: threading.Event) -> None:
         """Record until the agent has ended or `stop` is set, then fetch what is left."""
@@ -153,15 +152,19 @@ class Recorder:
         self._on_entry(entry)
 
     def _with_log(self, act: Callable[[LogWriter], None]) -> None:
-        """A full disk ends the log, but not the station: the operator still needs the page."""
         if self._writer:
             try:
                 act(self._writer)
             except OSError as error:
-                self._writer.abandon()
-                self._writer = None
-                self.log_error = f"the station's log has stopped: {error.strerror}"
-                self._warn(f"{self.log_error}. The flight goes on")
+                self._give_up_log(error)
+
+    def _give_up_log(self, error: OSError) -> None:
+        """A full disk ends the log, but not the station: the operator still needs the page."""
+        if self._writer:
+            self._writer.abandon()
+        self._writer = None
+        self.log_error = f"the station's log has stopped: {error.strerror}"
+        self._warn(f"{self.log_error}. The flight goes on")
 
     def _watch_link(self) -> None:
         silent = _SILENT_S < time.monotonic() - self.agent.heard_at < float("inf")

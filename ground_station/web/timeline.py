@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ground_station.flight.history import (
+    NO_WAITING,
     SCENE_PERIOD_S,
     BacklogSample,
     DelayIntegrals,
@@ -107,13 +108,12 @@ class Timeline:
         if self._logs_plans:
             self._numbers("delays", history.relay_delays, 4, mean="mean_s", detail="worst_s")
         else:
-            start = DelayIntegrals(0.0, 0.0, 0.0)
             self._numbers(
                 "delays",
                 history.waiting,
                 4,
-                mean=lambda row: _delay_s(start, row),
-                detail=lambda row: _delay_s(self._waiting_before(row) or start, row),
+                mean=history.delay_so_far_s,
+                detail=lambda row: row.delay_since_s(self._waiting_before(row)),
             )
         self.tables["tasks"] = self._each_second(self._new("tasks", history.tasks))
 
@@ -152,10 +152,10 @@ class Timeline:
         seen = index < len(slots) and slots[index].time_s < row.time_s + 2
         return None if seen else row.backlog_mbit
 
-    def _waiting_before(self, row: DelayIntegrals) -> DelayIntegrals | None:
+    def _waiting_before(self, row: DelayIntegrals) -> DelayIntegrals:
         waiting = self._history.waiting
         index = bisect_left(waiting, row.time_s - _RECENT_S, key=attrgetter("time_s"))
-        return waiting[index] if 0 < index < len(waiting) else None
+        return waiting[index] if 0 < index < len(waiting) else NO_WAITING
 
     def _each_second(self, batches: Sequence[TaskDelays]) -> Table:
         seconds, second = np.unique(np.floor([b.time_s for b in batches]), return_inverse=True)
@@ -196,8 +196,3 @@ class Timeline:
 def _thinned(rows: Sequence[Any], factor: float) -> Sequence[Any]:
     """Fewer by `factor`, and always with the last."""
     return rows[:: -math.ceil(factor)][::-1] if factor > 1 else rows
-
-
-def _delay_s(before: DelayIntegrals, after: DelayIntegrals) -> float | None:
-    admitted_mbit = after.admitted_mbit - before.admitted_mbit
-    return (after.held_mbit_s - before.held_mbit_s) / admitted_mbit if admitted_mbit > 0 else None

@@ -121,7 +121,7 @@ class Mission(ABC, Generic[S]):
 
     @abstractmethod
     def flown_metrics(self, scenario: S, records: ServiceRecords) -> dict[str, float] | None:
-        """The metrics by the agent's own records; None if they hold no service."""
+        """The metrics by the agent's own records, NaN where they do not say; None if no service."""
 
     @abstractmethod
     def user_figures(self, records: ServiceRecords) -> Iterator[tuple[str, UserFigures]]:

@@ -1,5 +1,6 @@
 """The `uavmec` command: finds the subcommand, and turns errors into messages and statuses."""
 
+import errno
 import importlib
 import os
 import sys
@@ -19,6 +20,7 @@ COMMANDS = {
     "Real devices and aircraft": ["device", "server", "keys", "deploy", "doctor"],
 }
 _TRAINING_MODULES = {"torch", "onnx", "onnxscript", "tensorboard"}
+_DISK_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO}  # the input was not at fault
 
 
 def _print_version(asked: bool) -> None:
@@ -60,7 +62,7 @@ def main() -> None:
     except OSError as error:
         if error.filename is None:
             fail(str(error), 1)
-        fail(f"{error.filename}: {error.strerror}", 2)
+        fail(f"{error.filename}: {error.strerror}", 1 if error.errno in _DISK_FAULTS else 2)
     except ModuleNotFoundError as error:
         extra = "[train]" if error.name in _TRAINING_MODULES else ""
         fail(f"this needs {error.name}; in the checkout, run: pip install '.{extra}'", 2)

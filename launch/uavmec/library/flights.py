@@ -1,13 +1,13 @@
 """`read_flight`, `report` and `replay`: what is done with a flight's log."""
 
 import html
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from uav_agent.errors import InputError, command, option, unknown
-from uav_agent.system.files import claim_output
+from uav_agent.system.files import check_output, claim_output, replacing
 from uavmec.console import say
 from uavmec.library import arguments
 from uavmec.library.arguments import PathLike, PolicyLike, ScenarioLike
@@ -16,12 +16,21 @@ from uavmec.library.result import Block, Result, TextTable
 if TYPE_CHECKING:
     import pandas
 
+    from ground_station.analysis.comparison import FlightComparison
+    from ground_station.analysis.figures import Grid
     from ground_station.analysis.replay import Divergence
     from ground_station.analysis.report import Reported
-    from ground_station.flight import Flight, Summary
+    from ground_station.flight import Flight
+    from ground_station.flight.summary import Summary
     from sim_bridge.missions.interface import Comparison
 
 _DIVERGENCES_SHOWN = 20
+
+
+def _titled(*grids: "Grid") -> Iterator[Block]:
+    for grid in grids:
+        if grid.rows:
+            yield from (f"\n{grid.title}", TextTable(grid.headings, grid.rows), grid.note)
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,9 +68,15 @@ class FlightResult(Result):
         from ground_station.analysis import figures
 
         summary = self.summary()
-        grids = figures.flown_against_predicted(summary), figures.running(summary)
+        grids = (
+            figures.flown_against_predicted(summary),
+            figures.real_tasks(summary),
+            figures.running(summary),
+        )
         return [
+            figures.span(summary),
             *(TextTable(grid.headings, grid.rows) for grid in grids if grid.rows),
+            *_titled(figures.fleets_account(summary)),
             f"{summary['outcome']}. "
             f"To see the flight, give {self.flight.path} to {command('report')}.",
         ]
@@ -78,16 +93,35 @@ class FlightReport(Result):
     out: Path
     csv: Path | None
     page: str
+    comparison: "FlightComparison"
 
     def blocks(self) -> list[Block]:
-        from ground_station.analysis.figures import side_by_side
+        from ground_station.analysis.figures import side_by_side, unlike
 
-        grid = side_by_side([f.name for f in self.flights], [f.summary for f in self.flights])
+        names = [flight.name for flight in self.flights]
+        grid = side_by_side(names, [flight.summary for flight in self.flights])
         tables = f", and CSV files in {self.csv}" if self.csv else ""
-        return [TextTable(grid.headings, grid.rows), f"Wrote {self.out}{tables}"]
+        return [
+            TextTable(grid.headings, grid.rows),
+            *_titled(*unlike(names, self.comparison)),
+            f"Wrote {self.out}{tables}",
+        ]
 
     def _figures(self) -> Mapping[str, object]:
-        return {"flights": [flight.summary for flight in self.flights], "report": self.out}
+        differences, common = self.comparison
+        return {
+            "flights": [flight.summary for flight in self.flights],
+            "differences": differences,
+            "common_span": [
+                {
+                    "service_s": each["service_s"],
+                    "flown": each["flown"],
+                    "energy_j": each["energy_j"],
+                }
+                for each in common
+            ],
+            "report": self.out,
+        }
 
     def _rows(self) -> list[dict[str, Any]]:
         return list(self.to_dict()["flights"])
@@ -164,8 +198,8 @@ def report(
     force: bool = False,
 ) -> FlightReport:
     """Make one self-contained page of a flight, or of several. It goes beside the first log."""
-    from ground_station.analysis.csv_tables import SUMMARY_FILE, write_tables
-    from ground_station.analysis.report import read_flights, report_page
+    from ground_station.analysis.csv_tables import tables, write_tables
+    from ground_station.analysis.report import compared, read_flights, report_page
 
     files, folder = arguments.paths("logs", logs), arguments.optional_path("csv", csv)
     flights = read_flights(files)
@@ -174,13 +208,16 @@ def report(
         raise InputError(
             f"{option('out', str(target))} names a log; give the page's name, such as report.html"
         )
+    comparison = compared(flights)
+    csv_files = tables(flights, comparison, folder) if folder else {}
+    for path in csv_files:
+        check_output(path, force)
     claim_output(target, force)
-    if folder:
-        claim_output(folder / SUMMARY_FILE, force)
-        write_tables(flights, folder)
-    page = report_page(flights)
-    target.write_text(page, encoding="utf-8")
-    return FlightReport(flights, target, folder, page)
+    page = report_page(flights, comparison)
+    with replacing(target) as draft:
+        draft.write_text(page, encoding="utf-8")
+        write_tables(csv_files)
+    return FlightReport(flights, target, folder, page, comparison)
 
 
 def replay(

@@ -95,7 +95,17 @@ class ServeMission(Mission[ServeScenario]):
         self, scenario: ServeScenario, records: ServiceRecords
     ) -> dict[str, float] | None:
         totals = records.totals
-        return metrics.flown_metrics(scenario, totals) if totals and totals.slots else None
+        if not (totals and totals.slots):
+            return None
+        flown = metrics.flown_metrics(scenario, totals)
+        offered_mbit, dropped_mbit = sum(totals.offered_mbit), sum(totals.dropped_mbit)
+        if offered_mbit <= dropped_mbit:
+            flown |= {"delay_s": math.nan, "worst_user_delay_s": math.nan}
+        if not offered_mbit:
+            flown["drop_fraction"] = math.nan
+        if totals.simulated and not isinstance(scenario.objective, Waiting):
+            flown["cost"] = math.nan  # it would be set beside another objective's prediction
+        return flown
 
     def user_figures(self, records: ServiceRecords) -> Iterator[tuple[str, UserFigures]]:
         if totals := records.totals:

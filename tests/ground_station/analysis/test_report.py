@@ -76,5 +76,5 @@ def test_a_log_of_format_version_1_always_opens():
     for metrics in (summary["flown"], summary["predicted"]):
         assert metrics["delay_s"] == pytest.approx(0.13989, abs=1e-5)
     assert len(history.vehicle) > len(history.setpoints) > len(history.slots) == 30
-    assert history.totals.slots == history.final_status.slots == 30
+    assert history.totals.slots == history.own_statuses[-1].slots == 30
     assert "Flown against predicted" in report_page([reported])

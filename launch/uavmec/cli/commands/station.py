@@ -6,7 +6,6 @@ from typer import Option
 
 from uav_agent.errors import InputError, RunError
 from uav_agent.net.sockets import FEED_ENDPOINT, PAGE_PORT
-from uav_agent.system.files import claim_output
 from uav_agent.system.signals import stop_on_signals
 from uavmec.cli.options import Force, Json, Keys
 from uavmec.cli.terminal import finish
@@ -33,9 +32,9 @@ def station(
 ) -> None:
     """Record a flight, and serve the page to watch and command it from.
 
-    Started again with the log of a flight that is still going on, it carries on in that log.
+    Started again with the log of an unfinished flight, it waits for the agent and carries on.
     """
-    from ground_station.live.recorder import is_still_flying
+    from ground_station.live.resuming import ExistingLog
     from ground_station.live.station import Station
 
     if replay and not log:
@@ -43,17 +42,21 @@ def station(
     if replay or not log:
         raise InputError("give either --log F.mcap to record a flight, or --replay F.mcap")
     stop = stop_on_signals()
-    carry_on = is_still_flying(log, agent, keys)
-    claim_output(log, force or carry_on)
+    existing = ExistingLog(log, force)
     ground = Station(agent, fleet, keys, say)
     with ExitStack() as stack:
         server = stack.enter_context(ground.page_server(host, port)) if page else None
-        ground.recorder.open_log(log, carry_on)
-        if carry_on:
-            say(f"Carrying on in {log}, which holds the start of this flight")
         if server:
             say(f"Live page: {server.url}")
-        else:
+        match existing.decide(agent, keys, stop, say):
+            case "carry on":
+                ground.recorder.carry_on_in(log)
+                say(f"Carrying on in {log}, which holds the start of this flight")
+            case "begin":
+                ground.recorder.open_log(log)
+            case "stopped":
+                say(f"{log} is left as it was")
+        if not (server or stop.is_set()):
             say(f"Recording the agent at {agent} to {log}")
         ground.run(stop)
     if ground.recorder.log_error:
