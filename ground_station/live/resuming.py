@@ -46,6 +46,6 @@ class ExistingLog:
         if not self._force:
             raise InputError(
                 f"{self._path} holds an unfinished flight, and the agent at {agent} has started "
-                f"anew since; choose another name, as {option('force', True)} would erase that flight"
+                f"anew; choose another name, since {option('force', True)} would erase that flight"
             )
         return "begin"

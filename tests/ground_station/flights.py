@@ -3,6 +3,7 @@
 from itertools import islice
 
 import numpy as np
+from msgspec.structs import replace
 
 from sim_bridge.missions import serve
 from sim_bridge.missions.serve import episodes
@@ -162,3 +163,23 @@ def relay_records():
             delays_s=[9.0, 9.0] if slot is None else [0.1 * second, 0.3 * second],
         )
     yield ending(START_S + 4)
+
+
+def simulated_relay_records(seconds):
+    """The fleet's own relay, whose users' delays grow by 0.1 s each second."""
+    yield header(load_scenario("relay"), policy="nearest")
+    yield vehicle(START_S, z_m=0.0)
+    plan = list(relay_records())[-2]
+    for second in range(seconds + 1):
+        time_s, slots = START_S + CLIMB_S + second, 10 * second
+        yield vehicle(time_s)
+        yield setpoint(time_s)
+        yield replace(plan, time_s=time_s, slot=slots, delays_s=[0.1 * (second + 1)] * 2)
+        sums = {key: [0.0] for key in ("offered_mbit", "dropped_mbit", "sent_mbit", "held_mbit_s")}
+        sums |= {"server_held_mbit_s": 0.0, "energy_j": POWER_W * second}
+        yield records.Totals(time_s=time_s, slots=slots, names=["a"], **sums, simulated=True)
+        yield records.FleetState(
+            time_s=time_s, seed=0, slots=slots, names=["a"], backlog_mbit=[0.5], metrics={}
+        )
+    yield vehicle(time_s + 4, z_m=0.0)
+    yield ending(time_s + 4)

@@ -1,18 +1,15 @@
-import csv
+import resource
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from ground_station.analysis.report import read_flights, report_page
+from tests.ground_station.agreement import rows
 from tests.ground_station.flights import relay_records, serve_records
-from tests.support import refusal, uavmec_json, write_log
+from tests.support import UAVMEC, refusal, uavmec, uavmec_json, write_log
 
 NAMES = ["<script>", "=1+1", "Zoë"]
-
-
-def rows(path):
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +55,37 @@ def test_nothing_is_overwritten_unasked_and_a_log_never(folder, result):
     assert "names a log" in refusal(
         "report", "real.mcap", "--out", "real.mcap", "--force", cwd=folder
     )
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_refused_or_failed_report_changes_no_file(tmp_path):
+    write_log(tmp_path / "f.mcap", serve_records(3))
+    (tmp_path / "tables/f").mkdir(parents=True)
+    (tmp_path / "tables/f/tasks.csv").write_text("my own")
+    words, before = ["report", "f.mcap", "--csv", "tables"], contents(tmp_path)
+    assert "tasks.csv exists" in refusal(*words, cwd=tmp_path)
+    assert contents(tmp_path) == before
+
+    def fill_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
+
+    (tmp_path / "f.html").write_text("the old page")
+    before = contents(tmp_path)
+    failed = uavmec(*words, "--force", status=1, cwd=tmp_path, preexec_fn=fill_disk)
+    assert failed.stderr == "error: f.html: File too large\n"
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_a_full_disk_under_standard_output_is_one_message(folder, tmp_path, options):
+    command = [*UAVMEC, "report", folder / "relay.mcap", "--out", tmp_path / "r.html", *options]
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False)
+    assert done.stderr.endswith("error: standard output: No space left on device\n")
 
 
 def test_logs_of_one_name_are_told_apart(tmp_path):

@@ -54,10 +54,10 @@ def test_simulated_devices_give_the_fleets_figures(flight_of):
     assert (summary["task_delay_s"], summary["gaps"]) == (None, 0)
 
 
-def test_past_the_agents_records_power_is_the_fleets_unless_it_was_measured(flight_of):
+def test_the_figures_stop_with_the_agents_records_and_power_is_the_agents(flight_of):
     first, *rest = (r for r in SIMULATED if not isinstance(r, records.Totals) or r.slots < 30)
     flight = flight_of([first, *rest])
-    assert flight.summary()["flown"] == flight.history.fleet.metrics
+    assert flight.summary()["flown"] == flight.history.fleet_metrics[20] | {"power_w": POWER_W}
     summary = flight_of([replace(first, energy_source="measured"), *rest]).summary()
     assert (summary["flown"]["power_w"], summary["energy_source"]) == (POWER_W, "measured")
 

@@ -2,13 +2,15 @@ import resource
 import signal
 import subprocess
 import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 
 import zmq
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ground_station.live.recorder import Follower, Recorder
+from tests.flight.test_station_fails import Radio
 from tests.ground_station.flights import ending, header, note
 from tests.support import UAVMEC, refusal, uavmec, wait_for, write_log
 from uav_agent.log import feed_wire as wire
@@ -105,6 +107,24 @@ def test_a_killed_station_leaves_its_log_and_a_restarted_one_carries_on(tmp_path
             assert second.wait(60) == 0
     assert list(read_log(log)) == [HEADER, *map(note, range(60)), ending(6)]
     assert list(tmp_path.iterdir()) == [log]
+
+
+def test_a_station_restarted_out_of_reach_waits_and_carries_on_even_with_force(tmp_path):
+    logs = {tmp_path / "a.mcap": [], tmp_path / "b.mcap": ["--force"]}
+    with Feed(ANY_PORT, None) as feed, closing(Radio(feed.endpoint)) as radio, ExitStack() as stack:
+        publish(feed, [HEADER, note(0)])
+        for log in logs:
+            with recording(log, feed.endpoint) as recorder:
+                wait_for(lambda: recorder.entries == 2)
+        radio.cut, before = True, list(map(Path.read_bytes, logs))
+        again = [stack.enter_context(station(radio, log, *more)) for log, more in logs.items()]
+        assert all("waiting for its agent" in process.stderr.readline() for process in again)
+        assert list(map(Path.read_bytes, logs)) == before
+        publish(feed, [note(1), ending(2)])
+        radio.cut = False
+        assert all("Carrying on" in process.stderr.readline() for process in again)
+        assert [process.wait(60) for process in again] == [0, 0]
+    assert all(list(read_log(log)) == [HEADER, note(0), note(1), ending(2)] for log in logs)
 
 
 def test_another_flights_log_is_left_alone(tmp_path):

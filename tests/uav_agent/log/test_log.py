@@ -1,5 +1,6 @@
 import json
 import math
+import random
 
 import jsonschema
 import numpy as np
@@ -15,8 +16,9 @@ from uav_agent.errors import InputError
 from uav_agent.log import merge_logs, read_log
 from uav_agent.log.entries import Entry, to_entry, to_record
 from uav_agent.log.folder import next_log_path, prune_logs
-from uav_agent.log.mcap_file import LogWriter
-from uav_agent.records import TOPICS, Decision, FleetState, Gap, Prediction
+from uav_agent.log.mcap_file import LogWriter, read_entries
+from uav_agent.records import TOPICS, Decision, FleetState, Gap, Header, Prediction
+from uav_agent.system.files import claim_output
 
 
 def write_notes(path, numbers, session="a", flush_every=5):
@@ -49,7 +51,7 @@ def test_an_indexed_reader_opens_it_and_messages_fit_their_schemas(tmp_path):
     write_log(tmp_path / "a.mcap", records)
     with (tmp_path / "a.mcap").open("rb") as file:
         messages = list(make_reader(file, validate_crcs=True).iter_messages())
-    assert len(messages) == len(records)
+    assert sum(channel.topic in TOPICS.values() for _, channel, _ in messages) == len(records)
     for schema, message in {c.topic: (s, m) for s, c, m in messages}.values():
         assert schema.encoding == "jsonschema"
         assert b"$ref" not in schema.data
@@ -167,3 +169,50 @@ def test_pruning_goes_by_number_and_spares_other_files(tmp_path):
     assert names == ["flight-000003.mcap", "flight-000004.mcap", "keep.mcap"]
     prune_logs(tmp_path, 0)
     assert next_log_path(tmp_path).name == "flight-000005.mcap"
+
+
+@pytest.fixture(scope="module")
+def merged(folder):
+    write_log(path := folder / "merged.mcap", serve_records(10, ["a", "b"]))
+    merge_logs([path], path)
+    return path
+
+
+def test_a_flipped_bit_or_a_lost_sector_of_a_merged_log_costs_about_a_second(folder, merged):
+    whole, entries, chance = merged.read_bytes(), set(read_entries(merged)), random.Random(0)
+    for place in [*range(0, 160, 4), *chance.sample(range(len(whole)), 200)]:
+        data, is_sector = bytearray(whole), place % 10 == 9
+        data[place] ^= 1 << chance.randrange(8)
+        if is_sector:
+            data[place : place + 512] = bytes(512)
+        (folder / "damaged.mcap").write_bytes(data)
+        found = list(read_entries(folder / "damaged.mcap"))
+        assert found[0].topic == TOPICS[Header]
+        assert set(found) <= entries
+        lost_s = {round(entry.time_s, 1) for entry in entries - set(found)}
+        assert len(lost_s) <= (22 if is_sector else 11), place
+
+
+def test_a_cut_merged_log_keeps_what_came_before_even_with_its_start_damaged(folder, merged):
+    with merged.open("rb") as file:
+        first, *_, chunk, _, _ = make_reader(file).get_summary().chunk_indexes
+    data = bytearray(merged.read_bytes()[: chunk.chunk_start_offset + 70])
+    data[first.chunk_start_offset + 100] ^= 1
+    (folder / "cut.mcap").write_bytes(data)
+    header, gap, *rest = read_log(folder / "cut.mcap")
+    assert (type(header), type(gap)) == (Header, Gap)
+    expected = [r for r in read_log(merged) if 101 <= r.time_s < chunk.message_start_time / 1e9]
+    assert rest == expected and len(rest) > 300
+
+
+def test_no_writer_can_have_a_log_in_use(tmp_path):
+    path, other = next_log_path(tmp_path), write_notes(next_log_path(tmp_path), range(3))
+    with LogWriter(path) as writer:
+        writer.write(to_entry("a", 0, note(0)))
+        writer.flush()
+        for write in (LogWriter, lambda p: claim_output(p, True), lambda p: merge_logs([other], p)):
+            with pytest.raises(InputError, match="still running"):
+                write(path)
+        prune_logs(tmp_path, 0)
+    assert list(read_log(path)) == [note(0)]
+    merge_logs([other], path)

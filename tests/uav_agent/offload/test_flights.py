@@ -13,6 +13,7 @@ from subprocess import PIPE
 import pytest
 
 from ground_station.flight import read_flight
+from tests.ground_station.agreement import agreed_figures
 from tests.support import UAVMEC, wait_for
 from tests.uav_agent.offload.network import Network
 from tests.uav_agent.offload.rig import WORKERS
@@ -23,6 +24,7 @@ from uav_agent.records import Event, Plan, Totals
 from uavmec.processes.supervisor import free_ports, options
 
 APPLICATION = [sys.executable, Path(__file__).with_name("applications.py")]
+EXAMPLE = Path(__file__).parents[3] / "examples" / "plain_device.py"
 WORKER = f"{WORKERS}:digest"
 SMALL_SITE = ["site.size_m=60", "site.altitude_m=10"]
 
@@ -130,6 +132,35 @@ def test_real_and_simulated_devices_share_a_flight(rig, tmp_path):
     totals = last(flight.log, Totals)
     assert len(totals.names) == 4 and "real" in totals.names and not totals.simulated
     assert all(sent_mbit > 0 for sent_mbit in totals.sent_mbit)
+
+
+def test_every_task_is_logged_and_a_second_device_of_one_name_is_told(rig, tmp_path):
+    flight = Flight(
+        rig, tmp_path, "field", set=SMALL_SITE, seconds=900, worker=WORKER, no_fleet=True
+    )
+    files = [tmp_path / name for name in ("a", "b")]
+    for file in files:
+        file.write_bytes(bytes(50_000))
+    early = flight.start("device", *files, name="early", at="20,30", **flight.links)
+    with Device("cam", position=SitePosition(30, 30), **flight.links) as device:
+        wait_for(lambda: device.in_service)
+        twin = flight.start("device", *files, name="cam", at="1,1", **flight.links)
+        subprocess.run(
+            [sys.executable, EXAMPLE, files[0], *flight.links.values()], check=True, stdout=PIPE
+        )
+        assert "another device is already named 'cam'" in flight.result(twin)["error"]
+        assert (twin.returncode, flight.result(early)["done"]) == (2, 2)
+        burst = [device.submit(bytes(10)) for _ in range(3300)]
+        assert all(task.result(200) for task in burst)
+    wait_for(lambda: "cam left" in str(list(read_log(flight.log))), "its last report")
+    flight.process.send_signal(signal.SIGINT)
+    figures = flight.result()
+    assert (figures["task_delay_s"]["count"], figures["untimed_tasks"]) == (3303, 0)
+    totals = last(flight.log, Totals)
+    offered_mbit = dict(zip(totals.names, totals.offered_mbit, strict=True))
+    assert offered_mbit == pytest.approx({"early": 0.8, "cam": 0.264, "plain": 0.4})
+    assert figures["flown"]["delay_s"] > 0
+    assert agreed_figures(flight.log, tmp_path) == figures
 
 
 def test_a_relay_flight_carries_real_tasks_to_the_planned_servers(rig, tmp_path):

@@ -22,10 +22,10 @@ def roster():
     return Roster(Site(), ANCHOR)
 
 
-def report(roster, sequence, now_s=0.0, identity=None, **fields):
+def report(roster, sequence, now_s=0.0, identity=None, address=b"peer", **fields):
     message = {"type": "snapshot/1", "name": "a", "session": "s", "x_m": 1, "y_m": 2} | fields
     payload = msgspec.msgpack.encode(message | {"sequence": sequence})
-    roster.take(Received(b"peer", identity, payload), now_s)
+    roster.take(Received(address, identity, payload), now_s)
     roster.refresh(now_s)
 
 
@@ -43,12 +43,12 @@ def test_lost_repeated_and_reordered_reports_lose_nothing(arrivals):
 
 
 def test_a_restart_makes_no_counter_jump_and_the_old_session_stays_out(roster):
-    report(roster, 0, offered_mbit=100)
-    report(roster, 1, offered_mbit=103)
+    report(roster, 0, offered_mbit=100, sent_mbit=100)
+    report(roster, 1, offered_mbit=103, sent_mbit=100)
     roster.mark_seen(0)
     assert not roster.fresh
     report(roster, 0, session="new", offered_mbit=0)
-    report(roster, 2, offered_mbit=104)
+    report(roster, 2, offered_mbit=104, sent_mbit=100)
     report(roster, 1, session="new", offered_mbit=2)
     assert (offered_mbit(roster), roster.rejected, roster.fresh) == ([5], 1, {"a"})
 
@@ -82,7 +82,7 @@ def test_an_absurd_or_forged_report_is_counted_and_changes_nothing(roster, field
     report(roster, 0, offered_mbit=5, backlog_mbit=1)
     report(roster, 1, **{"offered_mbit": 6} | fields)
     assert roster.rejected == 1
-    assert roster.observe(0) == [[1, 2, 1, 0]]
+    assert roster.observe(0) == [[1, 2, 1, 5]]
 
 
 def test_a_late_snapshot_is_corrected_and_a_gap_gives_the_mean(roster):
@@ -136,4 +136,58 @@ def test_departed_users_make_room_and_stay_in_the_totals(roster):
 def test_a_flood_of_task_delays_is_bounded(roster):
     for sequence in range(200):
         report(roster, sequence, tasks_done=1000 * sequence, delays_s=[1] * 1000)
-    assert 0 < len(roster.take_delays(0)[0].delays_s) <= 21_000
+    (ended,) = roster.take_delays(0)
+    assert 0 < len(ended.delays_s) <= 21_000
+    assert len(ended.delays_s) + ended.untimed == 199_000
+
+
+def counters(roster):
+    totals = roster.totals(0, 0, 0)
+    return totals.offered_mbit + totals.dropped_mbit + totals.held_mbit_s
+
+
+def test_what_waits_as_the_service_begins_reaches_the_totals_and_the_policy(roster):
+    report(roster, 0, offered_mbit=7, dropped_mbit=2, backlog_mbit=5, held_mbit_s=80)
+    roster.start_counting()
+    assert (counters(roster), roster.observe(0)) == ([5, 0, 0], [[1, 2, 5, 5]])
+
+
+@pytest.mark.parametrize(
+    ("sent_mbit", "expected", "tasks"), [(0, [7, 2, 15], 1), (1, [4, 0, 0], 0)], ids=["new", "old"]
+)
+def test_a_first_report_counts_but_not_what_another_flight_did(roster, sent_mbit, expected, tasks):
+    roster.start_counting()
+    own = {"offered_mbit": 7, "dropped_mbit": 2, "backlog_mbit": 5 - sent_mbit, "held_mbit_s": 80}
+    report(roster, 0, now_s=3, **own, sent_mbit=sent_mbit, tasks_done=1, delays_s=[1])
+    assert (counters(roster), roster.observe(30)[0][3]) == (expected, expected[0])
+    assert len(roster.take_delays(0)) == tasks
+
+
+def test_tasks_that_failed_or_whose_delays_never_came_are_counted(roster):
+    report(roster, 0)
+    report(roster, 1, tasks_done=3300, delays_s=[1] * 1024, tasks_failed=2, leaving=True)
+    (ended,) = roster.take_delays(0)
+    assert (len(ended.delays_s), ended.untimed, ended.failed) == (1024, 2276, 2)
+    assert (roster.users, roster.news) == ([], ["a joined", "a left"])
+
+
+@pytest.mark.parametrize("kind", [{}, {"type": "server/1", "capacity_mbit_s": 1}])
+@pytest.mark.parametrize("asks", [True, False])
+def test_a_name_stays_with_its_holder_while_that_reports(roster, kind, asks):
+    twin = {"session": "twin", "address": b"twin", "takes_refusals": asks, **kind}
+    for step in range(10):
+        report(roster, step, step / 10, **kind)
+        report(roster, step, step / 10, **twin)
+    assert roster.addresses == {b"peer"}
+    assert list(roster.rivals.refusals) == [b"twin"] * asks
+    assert sum("named a is refused" in text for text in roster.news) == 1
+    report(roster, 10, 2.0, **twin)
+    assert roster.addresses == {b"twin"}
+
+
+def test_a_restart_on_a_new_connection_is_no_rival_and_loses_nothing(roster):
+    report(roster, 0, offered_mbit=1)
+    for step in range(1, 13):
+        report(roster, step, step / 10, session="new", address=b"new", offered_mbit=step)
+    assert (roster.addresses, offered_mbit(roster)) == ({b"new"}, [13])
+    assert (roster.rejected, roster.news) == (0, ["a joined"])

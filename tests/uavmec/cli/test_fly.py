@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from ground_station.flight import read_flight
+from tests.ground_station.agreement import agreed_figures
 from tests.support import UAVMEC, refusal, uavmec_json, wait_for
 from uavmec.processes.supervisor import free_ports
 
@@ -29,7 +30,13 @@ def flight(tmp_path):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=tmp_path, **pipes) as fly:
         assert "serving\n" in fly.stderr
-        wait_for(lambda: (tmp_path / "f.mcap").stat().st_size > 40_000, "a few seconds of log")
+        wait_for(
+            lambda: (
+                (tmp_path / "f.mcap").stat().st_size > 40_000
+                and read_flight(tmp_path / "f.mcap").slots > 50
+            ),
+            "a few seconds of service",
+        )
         children = psutil.Process(fly.pid).children(recursive=True)
         yield fly, children
         fly.kill()
@@ -55,6 +62,7 @@ def test_two_flights_at_once_fly_as_predicted_and_replay_exactly(tmp_path, autop
         replayed = uavmec_json("replay", result["log"], cwd=tmp_path)
         assert replayed["decisions"] > 280
         assert (replayed["differing"], replayed["max_difference"]) == (0, 0)
+    assert agreed_figures(tmp_path / result["log"], tmp_path)["flown"] == result["flown"]
     other = uavmec_json("replay", results[0]["log"], "--policy=hover", cwd=tmp_path)
     assert other["differing"] > 250
 
@@ -64,15 +72,19 @@ def test_a_relay_hovers_where_the_plan_says(tmp_path, autopilot):
     result = uavmec_json("fly", "relay", *QUICK, *autopilot, *small, "--seconds=8", cwd=tmp_path)
     assert result["flown"]["delay_s"] == pytest.approx(result["predicted"]["delay_s"], rel=0.03)
     assert uavmec_json("replay", result["log"], cwd=tmp_path)["differing"] == 0
+    assert agreed_figures(tmp_path / result["log"], tmp_path)["flown"] == result["flown"]
 
 
 def test_ctrl_c_lands_the_drone_and_leaves_the_log_and_no_process(flight, tmp_path):
     fly, children = flight
+    for writer in (["fly", "field"], ["station", "--no-page"]):
+        assert "still running" in refusal(*writer, "--log=f.mcap", "--force", cwd=tmp_path)
     fly.send_signal(signal.SIGINT)
     result = json.loads(fly.communicate()[0])
     assert (fly.returncode, result["outcome"]) == (1, "interrupted")
     assert not read_flight(tmp_path / "f.mcap").history.vehicle[-1].armed
     assert all_ended(children)
+    assert agreed_figures(tmp_path / "f.mcap", tmp_path)["flight_energy_j"] > result["energy_j"]
 
 
 def test_a_killed_supervisor_leaves_a_log_and_no_process(flight, tmp_path):
@@ -80,15 +92,22 @@ def test_a_killed_supervisor_leaves_a_log_and_no_process(flight, tmp_path):
     fly.kill()
     wait_for(lambda: all_ended(children), "the children to end")
     assert read_flight(tmp_path / "f.mcap").history.vehicle
+    assert agreed_figures(tmp_path / "f.mcap", tmp_path)["flown"]
 
 
-def test_a_killed_agent_is_reported_once_the_drone_is_down(flight):
+@pytest.mark.parametrize("victim", ["agent", "fleet"])
+def test_a_killed_process_is_reported_over_the_time_before_its_end(flight, tmp_path, victim):
     fly, children = flight
-    next(child for child in children if "agent" in child.cmdline()).kill()
+    next(child for child in children if victim in child.cmdline()).kill()
     result = json.loads(fly.communicate()[0])
     assert fly.returncode == 1
     assert result["outcome"] != "completed"
     assert result["flown"]["delay_s"] > 0
+    went_on_s = result["fleet_s" if victim == "agent" else "agent_service_s"]
+    assert went_on_s > result["service_s"] + 5
+    assert (result["flight_energy_j"] is None) == (victim == "agent")
+    assert result["flown"]["power_w"] == pytest.approx(result["predicted"]["power_w"], rel=0.1)
+    assert agreed_figures(tmp_path / "f.mcap", tmp_path)["flown"] == result["flown"]
 
 
 def test_no_autopilot_is_named_and_force_loses_no_log(tmp_path):
