@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ground_station.analysis.comparison import FlightComparison
 from ground_station.flight import Flight
 from ground_station.flight.summary import Summary, task_figures
 
@@ -50,13 +49,13 @@ def number(value: object, unit: str = "") -> str:
     return f"{text}{unit}" if unit in ("", "%") else f"{text} {unit}"
 
 
-def _metrics(summaries: Sequence[Summary]) -> dict[str, tuple[str, str]]:
+def metric_labels(summaries: Sequence[Summary]) -> dict[str, tuple[str, str]]:
     """The label and unit of every metric that any of the flights has, the usual ones first."""
     keys = [key for summary in summaries for key in summary["flown"] or {}]
     return {key: _METRICS.get(key, (key, "")) for key in [*_METRICS, *keys] if key in keys}
 
 
-def _value(metrics: Mapping[str, object] | None, key: str, unit: str) -> str:
+def shown(metrics: Mapping[str, object] | None, key: str, unit: str) -> str:
     return number((metrics or {}).get(key), unit)
 
 
@@ -65,8 +64,8 @@ def _difference(summary: Summary, key: str) -> str:
     return f"{flown / predicted - 1:+z.1%}" if flown is not None and predicted else "–"
 
 
-def _span(seconds: float | None) -> str:
-    return f"{round(seconds or 0, 1):,g} s"
+def seconds(span_s: float | None) -> str:
+    return f"{round(span_s or 0, 1):,g} s"
 
 
 def span(summary: Summary) -> str:
@@ -74,12 +73,10 @@ def span(summary: Summary) -> str:
     if not summary["flown"]:
         return "The log holds no time in service."
     service_s, planned_s = summary["service_s"], summary["planned_s"]
-    text = f"Delay, drops, cost and power are over {_span(service_s)} of service"
-    text += f", of {_span(planned_s)} planned." if service_s < planned_s else "."
+    text = f"Delay, drops, cost and power are over {seconds(service_s)} of service"
+    text += f", of {seconds(planned_s)} planned." if service_s < planned_s else "."
     if (more_s := summary["agent_service_s"] - service_s) >= 1:
-        text += (
-            f" The simulated devices stopped there; the drone's next {_span(more_s)} are left out."
-        )
+        text += f" The simulated devices stopped there; the drone's next {seconds(more_s)} are left out."
     return text
 
 
@@ -91,13 +88,16 @@ def fleets_account(summary: Summary) -> Grid:
     """Only if it goes on after the agent's records of the service stop."""
     own, more_s = summary["fleet_flown"], (summary["fleet_s"] or 0) - summary["service_s"]
     rows = [
-        [label, _value(own, key, unit)]
+        [label, shown(own, key, unit)]
         for key, (label, unit) in _METRICS.items()
         if own and key in own and more_s >= 1
     ]
-    note = f"The agent has no record of serving them in the last {_span(more_s)} of this."
+    note = f"The agent has no record of serving them in the last {seconds(more_s)} of this."
     return Grid(
-        "The simulated devices' own account", ["", f"over {_span(summary['fleet_s'])}"], rows, note
+        "The simulated devices' own account",
+        ["", f"over {seconds(summary['fleet_s'])}"],
+        rows,
+        note,
     )
 
 
@@ -105,13 +105,13 @@ def flown_against_predicted(summary: Summary) -> Grid:
     rows = [
         [
             _labelled(summary, key, label),
-            _value(summary["flown"], key, unit),
-            _value(summary["predicted"], key, unit),
+            shown(summary["flown"], key, unit),
+            shown(summary["predicted"], key, unit),
             _difference(summary, key),
         ]
-        for key, (label, unit) in _metrics([summary]).items()
+        for key, (label, unit) in metric_labels([summary]).items()
     ]
-    over = f"over {_span(summary['service_s'])}"
+    over = f"over {seconds(summary['service_s'])}"
     if summary["predicted"] is None:
         note = "A prediction needs simulated devices, and the policy and scenario that were flown."
         return Grid("Flown figures", [over, "flown"], [row[:2] for row in rows], note)
@@ -121,14 +121,14 @@ def flown_against_predicted(summary: Summary) -> Grid:
 
 def tiles(summary: Summary) -> list[Tile]:
     made = []
-    for key, (label, unit) in _metrics([summary]).items():
+    for key, (label, unit) in metric_labels([summary]).items():
         if key in _METRICS:
-            predicted = f"predicted {_value(summary['predicted'], key, unit)}"
+            predicted = f"predicted {shown(summary['predicted'], key, unit)}"
             change = "" if (text := _difference(summary, key)) == "–" else f" ({text})"
             made.append(
                 Tile(
                     _labelled(summary, key, label),
-                    _value(summary["flown"], key, unit).removesuffix(unit).strip(),
+                    shown(summary["flown"], key, unit).removesuffix(unit).strip(),
                     unit,
                     predicted + change if summary["predicted"] else "",
                 )
@@ -137,11 +137,11 @@ def tiles(summary: Summary) -> list[Tile]:
         note = f"of all {tasks['count']:,} in the log; 99th percentile {number(tasks['p99'], 's')}"
         made.append(Tile("Median task delay", number(tasks["p50"]), "s", note))
     energy = number(summary["energy_j"] / 1000)
-    note = f"in {_span(summary['service_s'])} of service"
+    note = f"in {seconds(summary['service_s'])} of service"
     return [*made, Tile(f"Energy, {summary['energy_source']}", energy, "kJ", note)]
 
 
-def _running(summary: Summary) -> dict[str, str]:
+def running_cells(summary: Summary) -> dict[str, str]:
     source, gaps = summary["energy_source"], summary["gaps"]
 
     def energy(joules: float) -> str:
@@ -157,7 +157,7 @@ def _running(summary: Summary) -> dict[str, str]:
         "Energy in the log": energy(summary["logged_energy_j"]),
         "Energy of the whole flight": "not logged" if whole_j is None else energy(whole_j),
         "Missed ticks in the log": number(summary["missed_ticks"]),
-        "Rejected device messages in the log": number(summary["rejected_messages"]),
+        "Rejected reports in the log": number(summary["rejected_messages"]),
         "Gaps in the log": f"{gaps}, of {summary['missing_records']:,} records" if gaps else "none",
     }
 
@@ -165,10 +165,10 @@ def _running(summary: Summary) -> dict[str, str]:
 def running(summary: Summary) -> Grid:
     partial = summary["flight_energy_j"] is None and summary["logged_s"]
     note = "The agent's records do not run from the ground to the ground." if partial else ""
-    return Grid("How it ran", [], list(_running(summary).items()), note)
+    return Grid("How it ran", [], list(running_cells(summary).items()), note)
 
 
-def _task_rows(summaries: Sequence[Summary]) -> list[list[str]]:
+def task_rows(summaries: Sequence[Summary]) -> list[list[str]]:
     delays = [summary["task_delay_s"] for summary in summaries]
     failed = [summary["failed_tasks"] for summary in summaries]
     untimed = [summary["untimed_tasks"] for summary in summaries]
@@ -181,7 +181,7 @@ def _task_rows(summaries: Sequence[Summary]) -> list[list[str]]:
     if any(untimed):
         rows.append(["Done with no delay reported", *map(number, untimed)])
     for key, label in _TASK_FIGURES.items():
-        rows.append([f"Task delay, {label}", *(_value(tasks, key, "s") for tasks in delays)])
+        rows.append([f"Task delay, {label}", *(shown(tasks, key, "s") for tasks in delays)])
     return rows
 
 
@@ -190,7 +190,7 @@ def real_tasks(summary: Summary) -> Grid:
         "All in the log. A delay runs from submitting a task to having its result, on the device's "
         "own clock, with any wait for the service to begin."
     )
-    return Grid("Real tasks", [], _task_rows([summary]), note)
+    return Grid("Real tasks", [], task_rows([summary]), note)
 
 
 def _cell(value: float | str | None, unit: str) -> str:
@@ -207,15 +207,15 @@ def devices(flight: Flight) -> Grid:
         batches[batch.name].append(batch.delays_s)
     for name, delays_s in batches.items():
         tasks = task_figures(delays_s)
-        rows[name]["real tasks"] = _value(tasks, "count", "")
-        rows[name] |= {_TASK_FIGURES[key]: _value(tasks, key, "s") for key in ("p50", "p99")}
+        rows[name]["real tasks"] = shown(tasks, "count", "")
+        rows[name] |= {_TASK_FIGURES[key]: shown(tasks, key, "s") for key in ("p50", "p99")}
     for heading, counts in (("failed", history.failed_tasks), ("untimed", history.untimed_tasks)):
         for name, count in (+counts).items():
             rows[name][heading] = number(count)
     headings = list(dict.fromkeys(heading for row in rows.values() for heading in row))
     cells = [[name, *(row.get(key, "–") for key in headings)] for name, row in rows.items()]
     note = "Real tasks are all those in the log." if history.tasks else ""
-    over = f"over {_span(flight.slots * flight.header.slot_s)}"
+    over = f"over {seconds(flight.slots * flight.header.slot_s)}"
     return Grid("Devices", [over, *headings], cells, note)
 
 
@@ -231,62 +231,3 @@ def provenance(flight: Flight) -> Grid:
         "Software": header.software,
     }
     return Grid("What was flown", [], [(label, text) for label, text in rows.items() if text])
-
-
-def _beside_prediction(summary: Summary, key: str, unit: str) -> str:
-    text = _value(summary["flown"], key, unit)
-    if key == "power_w" and summary["flown"]:
-        text += f", {summary['energy_source']}"
-    if summary["predicted"]:
-        text += f" ({_value(summary['predicted'], key, unit)})"
-    return text
-
-
-def _metric_rows(summaries: Sequence[Summary]) -> list[list[str]]:
-    return [
-        ["Figures over", *(_span(summary["service_s"]) for summary in summaries)],
-        *(
-            [label, *(_beside_prediction(summary, key, unit) for summary in summaries)]
-            for key, (label, unit) in _metrics(summaries).items()
-        ),
-    ]
-
-
-def _setting(value: object) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return "–" if value is None else str(value).removesuffix(".0" * isinstance(value, float))
-
-
-def unlike(names: Sequence[str], comparison: FlightComparison) -> list[Grid]:
-    """What differs besides the policy; and if the spans do, the figures over the shortest."""
-    differences, common = comparison
-    grids = [
-        Grid(
-            "These flights differ in more than their policy",
-            ["setting", *names],
-            [[key, *map(_setting, values)] for key, values in differences.items()],
-            "Any of these can change the figures, and which flight looks best.",
-        ),
-        Grid(
-            "Over the same time in service",
-            ["", *names],
-            _metric_rows([each | {"predicted": None} for each in common]) if common else [],
-        ),
-    ]
-    return [grid for grid in grids if grid.rows]
-
-
-def side_by_side(names: Sequence[str], summaries: Sequence[Summary]) -> Grid:
-    rows = [
-        ["Outcome", *(summary["outcome"] for summary in summaries)],
-        ["Scenario", *(summary["scenario"] for summary in summaries)],
-        ["Policy", *(summary["policy"] for summary in summaries)],
-        ["Autopilot", *(summary["autopilot"] for summary in summaries)],
-    ]
-    rows += _metric_rows(summaries)
-    rows += _task_rows(summaries)
-    runs = [_running(summary) for summary in summaries]
-    rows += [[label, *(run[label] for run in runs)] for label in runs[0]]
-    predicted = any(summary["predicted"] for summary in summaries)
-    return Grid("", ["flown (predicted)" if predicted else "", *names], rows)

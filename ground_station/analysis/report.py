@@ -11,6 +11,7 @@ import numpy as np
 
 from ground_station.analysis import figures
 from ground_station.analysis.comparison import FlightComparison, compare
+from ground_station.analysis.side_by_side import side_by_side, unlike
 from ground_station.flight import Flight, read_flight
 from ground_station.flight.prediction import predict_from_log
 from ground_station.flight.summary import Summary
@@ -58,8 +59,8 @@ def report_page(reported: Sequence[Reported], comparison: FlightComparison | Non
     return render(
         "report",
         sheets=[_sheet(each) for each in reported],
-        comparison=figures.side_by_side(names, [each.summary for each in reported]),
-        unlike=figures.unlike(names, comparison or compared(reported)),
+        comparison=side_by_side(names, [each.summary for each in reported]),
+        unlike=unlike(names, comparison or compared(reported)),
         flights_json=drawn.replace("<", r"\u003c"),  # so that no name can end the script element
     )
 

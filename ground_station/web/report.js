@@ -9,7 +9,7 @@ function showFlight(chosen) {
   sections.forEach((section, index) => (section.hidden = index !== chosen));
   tabs.forEach((tab, index) => tab.setAttribute("aria-selected", index === chosen));
   const flight = flights[chosen];
-  if (!opened.has(chosen)) replay(sections[chosen].querySelector(".viewer"), flight, flight.service ? flight.service[1] - flight.header.slot_s : flight.end);
+  if (!opened.has(chosen)) replay(sections[chosen].querySelector(".viewer"), flight, flight.service ? flight.service[1] - flight.header.slot_s + 1e-6 : flight.end);
   opened.add(chosen);
 }
 

@@ -115,6 +115,9 @@ class Timeline:
                 mean=history.delay_so_far_s,
                 detail=lambda row: row.delay_since_s(self._waiting_before(row)),
             )
+            # Totals are taken as a slot begins. They are drawn at the last slot that they cover.
+            delays = self.tables["delays"]
+            delays["t"] = rounded(np.subtract(delays["t"], self._header.slot_s).clip(min=0))
         self.tables["tasks"] = self._each_second(self._new("tasks", history.tasks))
 
     def _add_scenes(self) -> None:

@@ -39,6 +39,8 @@ function chartsOf({ header, prediction, tables }) {
   ];
 }
 
+const agentsEnd = ({ tables }) => tables.vehicle.t.at(-1) ?? 0;
+
 /** Each readout's text at `time`, and whether it calls for attention. */
 function readoutsAt(flight, time) {
   const { header, names, tables } = flight;
@@ -59,8 +61,8 @@ function readoutsAt(flight, time) {
 }
 
 class Viewer {
-  constructor(root, flight, newestFirst = false) {
-    Object.assign(this, { root, flight, newestFirst, eventsShown: 0 });
+  constructor(root, flight, live = false) {
+    Object.assign(this, { root, flight, live, eventsShown: 0 });
     this.map = new SiteMap(root.querySelector(".map-slot"), flight);
     const [beside, below] = root.querySelectorAll(".charts");
     this.charts = chartsOf(flight).map((chart, index) => new Chart(index < 3 ? beside : below, chart));
@@ -83,7 +85,7 @@ class Viewer {
     this.range = range;
     if (!this.root.clientWidth) return;
     const { service, tables: { gaps } } = this.flight;
-    const bands = service ? [[0, service[0], COLOR.idle], [service[1] + 2, Infinity, COLOR.idle]] : [];
+    const bands = service ? [[0, service[0], COLOR.idle], [service[1] + (this.live ? 2 : 0), Infinity, COLOR.idle]] : [];
     gaps.t.forEach((time, index) => bands.push([time, gaps.until[index], COLOR.danger + "22"]));
     for (const chart of this.charts) chart.draw(range, bands);
     this.map.draw(range);
@@ -96,7 +98,9 @@ class Viewer {
     if (!this.map.frame) return;
     this.map.point(time);
     for (const chart of this.charts) chart.point(time);
-    for (const [name, [text, alarming]] of Object.entries(readoutsAt(this.flight, time))) {
+    // The simulated devices' records can go on after the agent's. A live page keeps the last word.
+    const known = this.live || time <= agentsEnd(this.flight) + 1;
+    for (const [name, [text, alarming]] of Object.entries(readoutsAt(this.flight, known ? time : -1))) {
       Object.assign(this.readouts[name], { textContent: text ?? "–", className: alarming ? "bad" : "" });
     }
   }
@@ -107,7 +111,7 @@ class Viewer {
       const item = element("li", level[this.eventsShown]);
       item.dataset.time = t[this.eventsShown];
       item.append(element("time", "", clock(t[this.eventsShown])), element("span", "", text[this.eventsShown]));
-      this.root.querySelector(".events")[this.newestFirst ? "prepend" : "append"](item);
+      this.root.querySelector(".events")[this.live ? "prepend" : "append"](item);
     }
   }
 }
@@ -145,7 +149,7 @@ function replay(root, flight, startAt) {
   for (const chart of viewer.charts) chart.listen((time) => frame || seek(time), (range) => viewer.draw(range ?? [0, end]));
   const { t, phase } = flight.tables.phases;
   phase.forEach((agents, index) => {
-    const until = t[index + 1] ?? end;
+    const until = t[index + 1] ?? Math.max(t[index], agentsEnd(flight));
     const mode = rowAt(flight.tables.modes, (t[index] + until) / 2)?.mode ?? "offboard";
     const name = mode.toLowerCase() === "offboard" ? agents : `${agents}, in ${mode} mode`;
     const serving = flight.service && t[index] < flight.service[1] - 1 && until > flight.service[0] + 1;

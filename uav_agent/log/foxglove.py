@@ -47,7 +47,9 @@ def _simplified(node: Schema) -> Schema:
         return {key: value for key, value in node.items() if key != "prefixItems"} | {
             "items": items[0]
         }
-    fields = node.get("properties", {})
+    if node.get("type") != "object":
+        return node
+    fields = node.setdefault("properties", {})  # Foxglove needed the key until late in 2023
     if others := {f"^{name}$": field for name, field in fields.items() if not _has_type(field)}:
         typed = {name: field for name, field in fields.items() if _has_type(field)}
         return node | {"properties": typed, "patternProperties": others}

@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 MAX_DEVICES = 500
 MAX_MESSAGE_BYTES = 16_384
+NAME_KEPT_S = 1.0  # a name is its holder's until that has been silent for so long
 MAX_DELAYS = 1024  # in one snapshot
 
 Name = Annotated[str, Meta(min_length=1, max_length=64, pattern=r"\A[^\x00-\x1f\x7f-\x9f]*\Z")]

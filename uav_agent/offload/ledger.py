@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
-from uav_agent.net.wire import MAX_DEVICES, encode
+from uav_agent.net.wire import MAX_DEVICES, NAME_KEPT_S, encode
 from uav_agent.offload.messages import Chunk, Outcome, Receipt, TaskResult, Upload
 
 MEMORY_BYTES = 256 * 2**20
@@ -53,7 +53,7 @@ class Ledger:
         self._accounts: dict[str, _Account] = {}
 
     def receive(self, upload: Upload, peer: bytes, now_s: float) -> list[Reply]:
-        account = self._account(upload)
+        account = self._account(upload, peer, now_s)
         if account is None or upload.sequence <= account.sequence:
             return []
         account.peer, account.sequence, account.heard_s = peer, upload.sequence, now_s
@@ -89,9 +89,16 @@ class Ledger:
         for account in [a for a in self._accounts.values() if now_s - a.heard_s > _SILENCE_S]:
             self._close(account)
 
-    def _account(self, upload: Upload) -> _Account | None:
+    def _account(self, upload: Upload, peer: bytes, now_s: float) -> _Account | None:
         account = self._accounts.get(upload.name)
         if account and account.session != upload.session:
+            # A second sender of the name has no grants, and so sends no chunks.
+            if (
+                not upload.chunks
+                and peer != account.peer
+                and now_s - account.heard_s <= NAME_KEPT_S
+            ):
+                return None
             self._close(account)
         if upload.name not in self._accounts and len(self._accounts) < 2 * MAX_DEVICES:
             self._accounts[upload.name] = _Account(upload.name, upload.session)

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 
-from uav_agent.net.wire import MAX_DEVICES, encode
+from uav_agent.net.wire import MAX_DEVICES, NAME_KEPT_S, encode
 from uav_agent.offload.grants import Grants
 from uav_agent.offload.ledger import Job, Ledger, Reply
 from uav_agent.offload.messages import Outcome, Receipt, TaskResult
@@ -31,6 +31,8 @@ class TaskRelay:
     def greet(self, name: str, peer: bytes, now_s: float) -> None:
         if name in self._grounds or len(self._grounds) < MAX_DEVICES:
             ground = self._grounds.setdefault(name, _Ground(peer, now_s))
+            if peer != ground.peer and now_s - ground.heard_s <= NAME_KEPT_S:
+                return
             ground.peer, ground.heard_s = peer, now_s
             self._by_peer = {ground.peer: ground for ground in self._grounds.values()}
 

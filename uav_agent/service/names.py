@@ -6,8 +6,7 @@ from typing import Any
 from uav_agent.net import wire
 from uav_agent.service.peers import SILENT_S, Peer
 
-_GONE_S = 1.0  # a holder that is silent for this long has given way to its restart
-_PROOF_S = 0.5  # one that still reports this long after its rival began has not
+_PROOF_S = 0.5  # a holder that still reports this long after its rival began has not restarted
 
 
 @dataclass
@@ -31,7 +30,7 @@ class Rivals:
     ) -> bool:
         """Whether the report comes from another sender, while the name's holder is still there."""
         same = report.session == holder.report.session or address == holder.address
-        if same or not holder.alive or now_s - holder.heard_s > _GONE_S:
+        if same or not holder.alive or now_s - holder.heard_s > wire.NAME_KEPT_S:
             return False
         if address not in self._rivals and len(self._rivals) >= wire.MAX_DEVICES:
             self.refused_reports += 1

@@ -68,15 +68,11 @@ class FlightResult(Result):
         from ground_station.analysis import figures
 
         summary = self.summary()
-        grids = (
-            figures.flown_against_predicted(summary),
-            figures.real_tasks(summary),
-            figures.running(summary),
-        )
+        grids = figures.flown_against_predicted(summary), figures.running(summary)
         return [
             figures.span(summary),
             *(TextTable(grid.headings, grid.rows) for grid in grids if grid.rows),
-            *_titled(figures.fleets_account(summary)),
+            *_titled(figures.real_tasks(summary), figures.fleets_account(summary)),
             f"{summary['outcome']}. "
             f"To see the flight, give {self.flight.path} to {command('report')}.",
         ]
@@ -96,7 +92,7 @@ class FlightReport(Result):
     comparison: "FlightComparison"
 
     def blocks(self) -> list[Block]:
-        from ground_station.analysis.figures import side_by_side, unlike
+        from ground_station.analysis.side_by_side import side_by_side, unlike
 
         names = [flight.name for flight in self.flights]
         grid = side_by_side(names, [flight.summary for flight in self.flights])

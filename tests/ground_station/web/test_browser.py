@@ -11,6 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from ground_station.analysis.report import read_flights, report_page
+from tests.ground_station.analysis.test_endings import KILLED
 from tests.ground_station.flights import ending, relay_records, serve_records, status
 from tests.support import UAVMEC, write_log
 from uav_agent.log import read_log
@@ -174,6 +175,18 @@ def test_a_replay_moves_with_its_slider(page, tmp_path):
     expect(readout(page, "Altitude")).to_have_text("10.0 m")
     button(page, "Play").click()
     expect(readout(page, "Phase")).to_have_text("returning")
+
+
+def test_a_report_opens_on_its_figures_and_shows_nothing_past_the_agents_end(page, tmp_path):
+    write_log(tmp_path / "a.mcap", KILLED)
+    (reported,) = read_flights([tmp_path / "a.mcap"])
+    (tmp_path / "a.html").write_text(report_page([reported]), "utf-8")
+    page.goto((tmp_path / "a.html").as_uri())
+    so_far = page.locator(".key", has_text="so far").locator(".value")
+    expect(so_far).to_have_text(f"{reported.summary['flown']['delay_s']:.2f}")
+    expect(readout(page, "Phase")).to_have_text("serving")
+    page.get_by_role("slider").fill("10")
+    expect(readout(page, "Phase")).to_have_text("–")
 
 
 def test_the_report_draws_every_flight_and_keeps_names_as_text(page, tmp_path):

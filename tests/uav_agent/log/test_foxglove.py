@@ -13,9 +13,9 @@ from uav_agent.records import TOPICS, Prediction, VehicleState
 
 
 def assert_parseable(schema):
-    """Each property has one named type. An array holds no arrays, and nothing is a union."""
+    """Each object lists properties, each of one named type, and no array holds arrays."""
     assert schema["type"] == "object"
-    for name, field in schema.get("properties", {}).items():
+    for name, field in schema["properties"].items():
         element = field["items"] if field.get("type") == "array" else field
         assert "oneOf" not in field, name
         assert element.get("type") in ("boolean", "integer", "number", "string", "object"), name

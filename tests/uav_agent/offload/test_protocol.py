@@ -23,6 +23,7 @@ from uav_agent.offload.messages import (
     Upload,
     decode,
 )
+from uav_agent.offload.relay import TaskRelay
 from uav_agent.offload.sender import Sender, Window
 
 
@@ -118,6 +119,25 @@ def test_a_restarted_sender_never_gets_the_result_of_its_old_task():
     ledger.receive(whole(1, b"new", session="t"), b"", 0)
     assert ledger.finish(old, Outcome("s", b"dlo")) == []
     assert [decode(message).outcome.value for _, message in work(ledger)] == [b"wen"]
+
+
+def test_a_second_sender_or_server_of_one_name_takes_nothing_from_the_first():
+    ledger, sender = Ledger(), Sender("a")
+    sender.add(0, b"task")
+    ledger.receive(sender.upload(0, 2), b"first", 0)
+    waiting = Upload(name="a", session="twin", sequence=1, open=[(0, 0)])
+    assert ledger.receive(waiting, b"twin", 0.1) == []
+    ledger.receive(sender.upload(0.2, 2), b"first", 0.2)
+    assert [job.payload for job in ledger.queue] == [b"task"]
+
+    relay, grants = TaskRelay(ledger), Grants()
+    grants.take(grant(matching={"a": "west"}), 0)
+    for peer in (b"west", b"twin"):
+        relay.greet("west", peer, 0.2)
+    relay.forward(grants, 0.2)
+    assert [peer for peer, _ in relay.uploads(0.2)] == [b"west"]
+    relay.greet("west", b"restarted", 2)
+    assert [peer for peer, _ in relay.uploads(2)] == [b"restarted"]
 
 
 def test_the_fullest_upload_is_within_the_limits():

@@ -74,7 +74,7 @@ def device(
         def finished() -> bool:
             nonlocal state
             if refusal := client.refusal:
-                raise InputError(f"{refusal}: give another --name, or another key")
+                raise InputError(f"{refusal} (--name, or that of its key)")
             elapsed_s = time.monotonic() - started_s
             if elapsed_s > 0.5 and state != (state := client.state):
                 say(f"{client.name}: {state}")
