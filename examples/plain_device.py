@@ -81,5 +81,5 @@ send(
     leaving=True,
 )
 zmq.Context.instance().destroy()
-print(outcome.get("value", b"").decode())
+print(outcome.get("value", b"").decode(errors="backslashreplace"))
 sys.exit(outcome.get("error"))

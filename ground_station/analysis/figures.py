@@ -76,7 +76,7 @@ def span(summary: Summary) -> str:
     text = f"Delay, drops, cost and power are over {seconds(service_s)} of service"
     text += f", of {seconds(planned_s)} planned." if service_s < planned_s else "."
     if (more_s := summary["agent_service_s"] - service_s) >= 1:
-        text += f" The simulated devices stopped there; the drone's next {seconds(more_s)} are left out."
+        text += f" The devices stopped there; the drone's next {seconds(more_s)} are left out."
     return text
 
 
