@@ -127,6 +127,25 @@ def test_a_station_restarted_out_of_reach_waits_and_carries_on_even_with_force(t
     assert all(list(read_log(log)) == [HEADER, note(0), note(1), ending(2)] for log in logs)
 
 
+def test_a_station_that_cannot_carry_on_leaves_the_log_as_it_was(tmp_path):
+    log = tmp_path / "a.mcap"
+    with Feed(ANY_PORT, None) as feed, closing(Radio(feed.endpoint)) as radio:
+        feed.publish(HEADER)
+        with recording(log, feed.endpoint) as recorder:
+            wait_for(lambda: recorder.entries)
+        radio.cut, before = True, log.read_bytes()
+        with station(radio, log, "--force") as stopped, station(radio, log) as full:
+            assert all("waiting for" in process.stderr.readline() for process in (stopped, full))
+            stopped.send_signal(signal.SIGINT)
+            assert stopped.wait(60) == 0
+            resource.prlimit(full.pid, resource.RLIMIT_FSIZE, (100, 100))
+            radio.cut = False
+            assert "the station's log has stopped" in full.stderr.readline()
+            feed.publish(ending(1))
+            assert full.wait(60) == 1
+    assert (list(tmp_path.iterdir()), log.read_bytes()) == ([log], before)
+
+
 def test_another_flights_log_is_left_alone(tmp_path):
     log = tmp_path / "a.mcap"
     write_log(log, [HEADER])

@@ -9,16 +9,17 @@ import sys
 import pytest
 
 from tests.support import wait_for
-from tests.uav_agent.offload.rig import WORKERS, grant
+from tests.uav_agent.offload.rig import ANY_PORT, HERE, WORKERS, grant
 from tests.uav_agent.offload.test_protocol import mutants
 from uav_agent.errors import InputError
 from uav_agent.net import sockets
 from uav_agent.net.keys import DRONE, Identity, update_keys
-from uav_agent.net.wire import encode
-from uav_agent.offload import BufferFull, EarthPosition, TaskFailed
+from uav_agent.net.wire import MAX_MESSAGE_BYTES, Refusal, encode
+from uav_agent.offload import BufferFull, Device, EarthPosition, TaskFailed
 from uav_agent.offload.messages import MAX_RESULT_BYTES, MAX_TASK_BYTES, Hello, Upload
 from uav_agent.offload.pool import Pool
 from uav_agent.offload.reporter import Reporter
+from uav_agent.offload.server import GroundServer
 
 
 def digest(payload):
@@ -230,3 +231,31 @@ def test_damaged_and_absurd_grants_do_not_break_a_reporter():
 def test_the_client_needs_neither_numpy_nor_onnxruntime():
     check = "import sys, uav_agent.offload; assert not {'numpy', 'onnxruntime'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_an_application_that_just_ends_still_reports_its_last_task(rig):
+    agent = rig.start_agent(user="a")
+    rig.start_onboard()
+    links = f"agent={agent.endpoint!r}, tasks={rig.onboard.endpoint!r}"
+    device = f"Device('a', position=SitePosition(1, 2), {links})"
+    script = f"from uav_agent.offload import *; {device}.submit(b'task').result(60)"
+    subprocess.run([sys.executable, "-c", script], check=True)
+    last = wait_for(lambda: agent.latest["a"].leaving and agent.latest["a"])
+    assert (last.tasks_done, len(last.delays_s)) == (1, 1)
+
+
+def test_a_refused_device_fails_its_tasks_and_a_refused_server_ends(rig):
+    agent, tasks = (rig.keep(sockets.Listener(ANY_PORT, None, [], MAX_MESSAGE_BYTES)) for _ in "at")
+
+    def refuse():
+        while received := agent.receive():
+            agent.send(received.peer, encode(Refusal("the name is taken")))
+
+    device = rig.keep(Device("a", position=HERE, agent=agent.endpoint, tasks=tasks.endpoint))
+    task = device.submit(b"task")
+    wait_for(lambda: refuse() or task.done())
+    assert str(task.exception()) == device.state == "the name is taken"
+    wait_for(lambda: device.refusal is None)
+    server = GroundServer("b", agent.endpoint, tasks.endpoint, None, None, HERE, 1.0)
+    with pytest.raises(InputError, match="the name is taken"):
+        server.serve(refuse)
