@@ -61,7 +61,10 @@ def agreed_figures(log, folder):
     _check_text(page, figures)
     if figures["flown"]:
         _check_series(drawn, tables_folder / log.stem, figures)
-        _check_devices(_tables(page)["Devices"], figures)
+        if table := _tables(page).get("Devices"):
+            _check_devices(table, figures)
+        else:
+            assert figures["flown"]["delay_s"] is None
     return figures
 
 
@@ -107,8 +110,9 @@ def _check_series(drawn, folder, figures):
     assert end_s - start_s == pytest.approx(figures["service_s"], abs=0.15)
     assert figures["energy_j"] == pytest.approx(flown["power_w"] * figures["service_s"])
     time_s, power_w = (np.array(series["vehicle"][column]) for column in ("t", "power"))
-    during = (time_s > start_s) & (time_s <= end_s)
-    mean_w = np.average(power_w[during], weights=np.diff(time_s, prepend=0)[during])
+    so_far_j = np.cumsum(power_w * np.diff(time_s, prepend=0))
+    before_j, after_j = np.interp([start_s, start_s + figures["service_s"]], time_s, so_far_j)
+    mean_w = (after_j - before_j) / figures["service_s"]
     assert mean_w == pytest.approx(flown["power_w"], rel=0.005)
     assert series["delays"]["t"][-1] <= end_s
     if drawn["header"]["plans"]:

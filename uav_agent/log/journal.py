@@ -36,6 +36,7 @@ class Journal:
         self._say, self._power_w = say, power_w
         self._speaker = ThreadPoolExecutor(1, "speaker")  # a terminal can block
         self._last: Vehicle | None = None
+        self._last_w = 0.0
         self._fault: str | None = None
 
     def say(self, text: str) -> None:
@@ -49,7 +50,7 @@ class Journal:
 
     def vehicle(self, vehicle: Vehicle) -> None:
         last, self._last = self._last or vehicle, vehicle
-        power_w = self._power_w(vehicle, last)
+        self._last_w = power_w = self._power_w(vehicle, last)
         self.energy_j += power_w * max(0.0, vehicle.time_s - last.time_s)
         (x, y, z), (vx, vy, vz) = vehicle.position, vehicle.velocity
         self.publish(
@@ -70,6 +71,10 @@ class Journal:
         )
         if last.armed and not vehicle.armed:
             self.event(vehicle.time_s, "landed and disarmed" if vehicle.landed else "disarmed")
+
+    def energy_before_j(self, seconds: float) -> float:
+        """The energy so many seconds before the last tick, and since the one before it."""
+        return self.energy_j - self._last_w * max(0.0, seconds)
 
     def setpoint(self, time_s: float, target: Target, latency_s: float) -> None:
         vx, vy, vz, z, latency_ms = (

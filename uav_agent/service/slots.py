@@ -57,7 +57,7 @@ class Slots:
     def account(self, time_s: float) -> None:
         """Call it in each slot, after the journal has the tick's energy."""
         if self.done == 0:
-            self._start_j = self._journal.energy_j
+            self._start_j = self._energy_j(time_s)
         self.late += not self._roster.has_reported(self.done)
         # On the same slots as the simulated devices' accounts, so that the two can be set together.
         if (second := self.done // math.ceil(0.999 / self.slot_s)) != self._totalled:
@@ -96,6 +96,11 @@ class Slots:
             address, refusal = self._roster.rivals.refusals.popitem()
             self._listener.send(address, wire.encode(refusal))
 
+    def _energy_j(self, time_s: float) -> float:
+        """At the slot's start. Its tick may be late, and the energy must cover whole slots."""
+        assert self._first_tick is not None
+        return self._journal.energy_before_j(time_s - (self._first_tick + self.done) * self.slot_s)
+
     def _publish_totals(self, time_s: float) -> None:
-        energy_j = self._journal.energy_j - self._start_j
+        energy_j = self._energy_j(time_s) - self._start_j
         self._journal.publish(self._roster.totals(time_s, self.done, energy_j))
