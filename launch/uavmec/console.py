@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from rich.console import Console
@@ -19,7 +19,8 @@ messages = plain_console(stderr=True, soft_wrap=True)
 
 
 def say(text: str) -> None:
-    messages.print(text)
+    with suppress(OSError):  # a full disk under standard error must not end a flight
+        messages.print(text)
 
 
 @contextmanager

@@ -143,5 +143,8 @@ def _check_devices(table, figures):
     if "offered" in headings and total("offered"):
         dropped = total("dropped") / total("offered")
         assert dropped == pytest.approx(figures["flown"]["drop_fraction"], rel=0.02, abs=1e-3)
+        cells = (row[headings.index("delay")] for row in table.values())
+        worst_s = max((_number(cell) for cell in cells if cell != "–"), default=None)
+        assert worst_s == pytest.approx(figures["flown"]["worst_user_delay_s"], rel=0.02)
     if figures["task_delay_s"]:
         assert total("real tasks") == figures["task_delay_s"]["count"]

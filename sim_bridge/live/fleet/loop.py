@@ -49,9 +49,11 @@ class Fleet:
             played = False
             while self._play_slot():
                 played = True
+                self._account(final=False)
             if played or time.monotonic() - self._reported_s > _IDLE_REPORT_S:
                 self._report()
-            self._account(final=self._last is not None and self._is_over(self._last))
+            if self._last and self._is_over(self._last):
+                self._account(final=True)
         self._account(final=True)
 
     def _take_grants(self) -> None:
@@ -87,8 +89,10 @@ class Fleet:
             sockets.send(self._socket, wire.encode(report))
 
     def _account(self, final: bool) -> None:
-        last, unaccounted = self._last, self.slots - self._accounted
-        if last is None or not unaccounted or not (final or unaccounted * last.slot_s > 0.999):
+        """At each whole second of the service, where the agent's totals are logged too."""
+        if (last := self._last) is None or self.slots == self._accounted:
+            return
+        if not final and self.slots % math.ceil(0.999 / last.slot_s):
             return
         self._accounted = self.slots
         backlog_mbit, figures = self._devices.account()

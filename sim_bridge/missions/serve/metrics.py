@@ -29,7 +29,7 @@ def user_delays_s(total: SlotTotals) -> Array:
 
 
 def estimates(scenario: ServeScenario, total: SlotTotals) -> dict[str, Estimate]:
-    """metrics, from each episode's sums."""
+    """The metrics, from each episode's sums."""
     admitted_mbit = total.offered_mbit - total.dropped_mbit
     held_mbit_s = total.held_mbit_s.sum(axis=-1) + total.server_held_mbit_s
     own = {k: Estimate(v) for k, v in scenario.objective.metrics(scenario, total).items()}
@@ -48,17 +48,20 @@ def metrics(scenario: ServeScenario, total: SlotTotals) -> dict[str, float]:
 
 
 def flown_metrics(scenario: ServeScenario, totals: Totals) -> dict[str, float]:
-    """metrics from a flight's sums.
+    """The metrics from a flight's sums.
 
     Devices do not report an objective's own terms, so `cost` is always that of `waiting`.
     """
     if not isinstance(scenario.objective, Waiting):
         scenario = replace(scenario, objective=Waiting())
+    return metrics(scenario, flown_totals(totals, scenario.slot_s))
+
+
+def flown_totals(totals: Totals, slot_s: float) -> SlotTotals:
+    """A flight's sums, as those of one simulated episode."""
     users = (totals.offered_mbit, totals.dropped_mbit, totals.sent_mbit, totals.held_mbit_s)
     offered, dropped, sent, held = (np.array([column or [0.0]]) for column in users)
     seconds, server_held, energy = np.array(
-        [[max(totals.slots, 1) * scenario.slot_s], [totals.server_held_mbit_s], [totals.energy_j]]
+        [[max(totals.slots, 1) * slot_s], [totals.server_held_mbit_s], [totals.energy_j]]
     )
-    return metrics(
-        scenario, SlotTotals(seconds, offered, dropped, sent, held, server_held, energy, {})
-    )
+    return SlotTotals(seconds, offered, dropped, sent, held, server_held, energy, {})

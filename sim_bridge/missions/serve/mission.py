@@ -118,14 +118,14 @@ class ServeMission(Mission[ServeScenario]):
 
     def user_figures(self, records: ServiceRecords) -> Iterator[tuple[str, UserFigures]]:
         if totals := records.totals:
-            columns = totals.offered_mbit, totals.sent_mbit, totals.dropped_mbit, totals.held_mbit_s
-            for name, offered, sent, dropped, held in zip(totals.names, *columns, strict=True):
-                waited_s = held / (offered - dropped) if offered > dropped else None
+            (delays_s,) = metrics.user_delays_s(metrics.flown_totals(totals, slot_s=0)).tolist()
+            columns = totals.offered_mbit, totals.sent_mbit, totals.dropped_mbit, delays_s
+            for name, offered, sent, dropped, delay_s in zip(totals.names, *columns, strict=False):
                 figures: UserFigures = {
                     "offered": (offered, "Mbit"),
                     "uploaded": (sent, "Mbit"),
                     "dropped": (dropped, "Mbit"),
-                    "delay in its buffer": (waited_s, "s"),
+                    "delay": (delay_s if offered > dropped else None, "s"),
                 }
                 yield name, figures
 
