@@ -4,13 +4,33 @@ import contextlib
 import select
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Self
 
-from sim_bridge.live.mavlink import MavLink, dialect
+from sim_bridge.live.mavlink import MavLink, Udp, dialect
 
 _COMPANION = 1, dialect.MAV_COMP_ID_ONBOARD_COMPUTER
 _STALL_S = 0.4
+_MOST_PEERS = 32
+
+
+class _SharedLink(MavLink):
+    """A link that answers all who have spoken on it: the last may not be our vehicle."""
+
+    _peers: tuple[tuple[str, int] | None, ...] = ()
+
+    def read(self) -> Iterator[bytes]:
+        for data in super().read():
+            others = (peer for peer in self._peers[-_MOST_PEERS:] if peer != self._peer)
+            self._peers = (*others, self._peer)
+            yield data
+
+    def write(self, data: bytes) -> None:
+        if not (isinstance(self.address, Udp) and self.address.listens):
+            super().write(data)
+            return
+        for self._peer in self._peers:  # noqa: B020
+            super().write(data)
 
 
 class Forwarder:
@@ -23,7 +43,7 @@ class Forwarder:
 
     def __init__(self, url: str, both_ways: Sequence[str], read_only: Sequence[str] = ()) -> None:
         with contextlib.ExitStack() as opened:
-            self._autopilot = opened.enter_context(MavLink(url, *_COMPANION))
+            self._autopilot = opened.enter_context(_SharedLink(url, *_COMPANION))
             self._speakers = [opened.enter_context(MavLink(local)) for local in both_ways]
             self._listeners = [opened.enter_context(MavLink(local)) for local in read_only]
             self._links = opened.pop_all()

@@ -1,69 +1,96 @@
-"""PX4's own fence: the second guard, behind the limiter."""
+"""PX4's own fence: the second guard, behind the limiter.
+
+The agent adds one polygon to what the operator stored, and takes it away again. PX4 stores each
+item's altitude and never uses it, so that marks what the agent changed. Any later run can then undo
+the changes, on any computer, even if the one that made them was killed.
+"""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
-from mavsdk.plugins.geofence import FenceType, GeofenceData, GeofenceError, Point, Polygon
-
-from uav_agent.autopilot.link import Link
+from uav_agent.autopilot.link import Link, TransferError
+from uav_agent.autopilot.zones import (
+    CIRCLE_IN,
+    POLYGON_IN,
+    RETURN_POINT,
+    Box,
+    StoredItem,
+    StoredZone,
+)
 from uav_agent.site import Anchor, Site, Vector
 
-_SAME_FENCE_M = 60.0  # ours from an earlier flight differs only by where home was
+_OURS_M = -9_999.0
+# An item that is set aside becomes a return point, which PX4 ignores, this far down plus its size.
+_ASIDE_M = {POLYGON_IN: 10_000.0, CIRCLE_IN: 20_000.0}
 
 
-class Box(NamedTuple):
-    west_m: float
-    south_m: float
-    east_m: float
-    north_m: float
-
-    def holds(self, point: Vector) -> bool:
-        return self.west_m < point.x < self.east_m and self.south_m < point.y < self.north_m
-
-    def corners(self) -> list[tuple[float, float]]:
-        west, south, east, north = self
-        return [(west, south), (east, south), (east, north), (west, north)]
-
-
-def fence_for(site: Site, home: Vector, offboard_loss_s: float) -> Box:
-    """Around the margin and home, with room for the flight that follows the agent's death."""
-    speed = site.max_speed_m_s
-    coast_m = speed * (offboard_loss_s + 1) + speed**2 / (2 * site.braking_m_s2)
+def flown_area(site: Site, *places: Vector, beyond_m: float = 0.0) -> Box:
+    """The rectangle around the margin and these places. A Return to one of them stays in it."""
     low, high = -site.margin_m, site.size_m + site.margin_m
-    return Box(
-        math.floor(min(low, home.x) - coast_m),
-        math.floor(min(low, home.y) - coast_m),
-        math.ceil(max(high, home.x) + coast_m),
-        math.ceil(max(high, home.y) + coast_m),
-    )
+    xs, ys = ([low, high, *(place[axis] for place in places)] for axis in (0, 1))
+    return Box(min(xs) - beyond_m, min(ys) - beyond_m, max(xs) + beyond_m, max(ys) + beyond_m)
 
 
-def _matches(polygon: Any, box: Box, anchor: Anchor, within_m: float) -> bool:
-    points = [anchor.to_site(p.latitude_deg, p.longitude_deg)[:2] for p in polygon.points]
-    pairs = zip(points, box.corners(), strict=False)
-    return len(points) == 4 and all(math.dist(a, b) < within_m for a, b in pairs)
+def fence_for(
+    site: Site, home: Vector, offboard_loss_s: float, braking_m_s2: float = math.inf
+) -> Box:
+    """Around the margin and home, with room for the flight that follows the agent's death.
+
+    `braking_m_s2` is how hard PX4 is set to brake by itself.
+    """
+    speed, braking_m_s2 = site.max_speed_m_s, min(site.braking_m_s2, braking_m_s2)
+    coast_m = speed * (offboard_loss_s + 1) + speed**2 / (2 * braking_m_s2)
+    west, south, east, north = flown_area(site, home, beyond_m=coast_m)
+    return Box(math.floor(west), math.floor(south), math.ceil(east), math.ceil(north))
 
 
-def install(link: Link, box: Box, anchor: Anchor, *, replace: bool, upload: bool) -> str | None:
-    """Put the fence on the autopilot, keeping its exclusion zones. Gives what went wrong."""
+def operators(stored: Sequence[StoredItem]) -> list[StoredItem]:
+    """The fence as it was before any agent changed it."""
+    return [_brought_back(item) for item in stored if item.altitude_m != _OURS_M]
+
+
+def with_ours(
+    theirs: Sequence[StoredItem], aside: Sequence[StoredZone], box: Box, anchor: Anchor
+) -> list[StoredItem]:
+    suspended = {id(item) for zone in aside for item in zone.items}  # two zones can share a corner
+    corners = (anchor.to_earth(*corner) for corner in box.corners())
+    return [
+        *(_set_aside(item) if id(item) in suspended else item for item in theirs),
+        *(StoredItem(POLYGON_IN, 4, round(a * 1e7), round(b * 1e7), _OURS_M) for a, b in corners),
+    ]
+
+
+def _set_aside(item: StoredItem) -> StoredItem:
+    depth_m = _ASIDE_M[item.command] + item.size
+    return item._replace(command=RETURN_POINT, size=0.0, altitude_m=-depth_m)
+
+
+def _brought_back(item: StoredItem) -> StoredItem:
+    for command, depth_m in reversed(_ASIDE_M.items()):
+        if item.command == RETURN_POINT and -item.altitude_m >= depth_m:
+            size = round(-item.altitude_m - depth_m, 2)
+            return item._replace(command=command, size=size, altitude_m=0.0)
+    return item
+
+
+def store(link: Link, items: Sequence[StoredItem]) -> None:
+    """Upload a fence, and make sure that it reads back."""
+    link.upload_fence(items)
+    stored = link.download_fence()
+    if len(stored) != len(items) or not all(map(_same, items, stored)):
+        raise TransferError("it did not read back")
+
+
+def _same(a: StoredItem, b: StoredItem) -> bool:
+    return a.command == b.command and math.dist(a[1:5], b[1:5]) < 2
+
+
+def put_back(link: Link) -> str | None:
+    """Undo what any agent did to the fence. Gives what went wrong."""
     try:
-        present = link.geofence.download_geofence()
-        polygons, circles = (
-            [zone for zone in zones if zone.fence_type == FenceType.EXCLUSION]
-            for zones in (present.polygons, present.circles)
-        )
-        ours = sum(_matches(zone, box, anchor, _SAME_FENCE_M) for zone in present.polygons)
-        others = len(present.polygons) + len(present.circles) - len(polygons) - len(circles) - ours
-        if others > 0 and not replace:
-            return "the autopilot holds another inclusion fence"
-        if not upload:
-            return None
-        corners = [Point(*anchor.to_earth(*corner)) for corner in box.corners()]
-        polygons.append(Polygon(corners, FenceType.INCLUSION))
-        link.geofence.upload_geofence(GeofenceData(polygons, circles))
-        stored = link.geofence.download_geofence().polygons
-    except GeofenceError as error:
-        return f"the transfer failed ({error.result.name.lower()})"
-    return (
-        None if any(_matches(zone, box, anchor, 1) for zone in stored) else "it did not read back"
-    )
+        stored = link.download_fence()
+        if (theirs := operators(stored)) != stored:
+            store(link, theirs)
+    except TransferError as error:
+        return str(error)
+    return None

@@ -7,22 +7,30 @@ repeat them by themselves, which rules 1 and 2 forbid.
 import contextlib
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import mavsdk
 import msgspec
-from mavsdk.plugins.geofence import Geofence
+from mavsdk.plugins.events import Events
+from mavsdk.plugins.geofence import Geofence, GeofenceError
 from mavsdk.plugins.mavlink_direct import MavlinkDirect, MavlinkDirectError, MavlinkMessage
+from mavsdk.plugins.mavlink_direct_server import MavlinkDirectServer
+from mavsdk.plugins.mission_raw import MissionItem, MissionRaw, MissionRawError
 from mavsdk.plugins.param import Param, ParamError
 
+from uav_agent.autopilot import identity
+from uav_agent.autopilot.identity import AUTOPILOT_COMPONENT, UnfitAutopilotError, VehicleIdentity
 from uav_agent.autopilot.telemetry import MESSAGES, Telemetry
-from uav_agent.errors import InputError, RunError
+from uav_agent.autopilot.zones import StoredItem
+from uav_agent.errors import InputError, RunError, option
 from uav_agent.flight.vehicle import Command, Target
 from uav_agent.site import Anchor
 
-_AUTOPILOT_COMPONENT = 1
-_SET_MESSAGE_INTERVAL = 511
+_SET_MESSAGE_INTERVAL, _REQUEST_MESSAGE = 511, 512
+_AUTOPILOT_VERSION, _BATTERY_STATUS = 148, 147
+_FENCE = 1  # MAV_MISSION_TYPE
+_ROLL_CALL_S = 1.2  # each vehicle sends a heartbeat every second
 _VELOCITY_AND_HEIGHT = 3523  # the type mask; a vertical velocity alone holds no height
 _SLOW_BAUD = 200_000
 # Each stream's message id, its rate in Hz, and its rate on a slow serial link.
@@ -37,33 +45,64 @@ _STREAMS = {
 }
 
 
-class Link:
-    """A connection to the autopilot at `url`, direct or `via` a forwarded link.
+class TransferError(RunError):
+    """A fence or the rally points could not be read or stored."""
 
+
+class Link:
+    """A connection to the PX4 at `url`, direct or `via` a forwarded link.
+
+    Without `system_id`, the link must have only one vehicle. `vehicles` are all that were heard.
     `bell` becomes readable whenever a position arrives.
     """
 
-    def __init__(self, url: str, via: str | None = None, timeout_s: float = 10.0) -> None:
-        self.url = url
+    def __init__(
+        self,
+        url: str,
+        via: str | None = None,
+        timeout_s: float = 10.0,
+        system_id: int | None = None,
+    ) -> None:
+        self.url, self.was_chosen = url, system_id is not None
+        self.vehicles: dict[int, VehicleIdentity] = {}
         self.telemetry = Telemetry()
         self.bell, self._ringer = socket.socketpair()
         self._ringer.setblocking(False)
         mavsdk.log_subscribe(lambda *_: True)  # it would print to standard output
         companion = mavsdk.ComponentType.COMPANION_COMPUTER
-        self._sdk = mavsdk.Mavsdk(mavsdk.Configuration.create_with_component_type(companion))
+        configuration = mavsdk.Configuration.create_with_component_type(companion)
+        configuration.system_id = system_id or 1  # a companion is part of its vehicle's system
+        self._sdk = mavsdk.Mavsdk(configuration)
         try:
-            self._system = self._connect(via or url, timeout_s)
+            self._everyone = MavlinkDirectServer(self._sdk.server_component())
+            self._everyone.subscribe_message("HEARTBEAT", self._hear)
+            self._system_id = self._connect(via or url, timeout_s, system_id)
+            identity.insist_on_px4(self.identity)
         except BaseException:
             self.close()
             raise
-        self._system_id = self._system.get_system_id()
+        systems = self._sdk.get_systems()
+        self._system = next(s for s in systems if s.get_system_id() == self._system_id)
         self._direct = MavlinkDirect(self._system)
         self._parameters = Param(self._system)
-        self.geofence = Geofence(self._system)
+        self._items, self._geofence = MissionRaw(self._system), Geofence(self._system)
         for name in MESSAGES:
             self._direct.subscribe_message(name, self._receive)
 
-    def _connect(self, url: str, timeout_s: float) -> Any:
+    @property
+    def identity(self) -> VehicleIdentity:
+        return self.vehicles[self._system_id]
+
+    @property
+    def is_sitl(self) -> bool:
+        return self.telemetry.uids == {identity.SITL_UID + self._system_id - 1}
+
+    def _hear(self, message: Any, _: object) -> None:
+        fields = msgspec.json.decode(message.fields_json)
+        if vehicle := identity.identify(message.system_id, message.component_id, fields):
+            self.vehicles = self.vehicles | {vehicle.system_id: vehicle}  # other threads read it
+
+    def _connect(self, url: str, timeout_s: float, system_id: int | None) -> int:
         result = self._sdk.add_any_connection(url)
         if result != mavsdk.ConnectionResult.SUCCESS:
             raise InputError(
@@ -71,8 +110,15 @@ class Link:
                 "free, and look like udpin://127.0.0.1:14540 or serial:///dev/ttyACM0:921600"
             )
         for _ in self._polls(timeout_s):
-            if system := self._sdk.first_autopilot(0.1):
-                return system
+            if system_id is None and self.vehicles:
+                time.sleep(_ROLL_CALL_S)
+                identity.insist_on_one(self.vehicles)
+                return min(self.vehicles)
+            if system_id in self.vehicles:
+                return system_id
+        if self.vehicles:
+            found = f"no system {system_id} at {self.url}, only {identity.listed(self.vehicles)}"
+            raise identity.ChoiceError(found, identity.choice_cure())
         raise InputError(f"no autopilot at {self.url}: no heartbeat came in {timeout_s:g} s")
 
     def __enter__(self) -> Self:
@@ -88,7 +134,9 @@ class Link:
 
     def _receive(self, message: Any, _: object) -> None:
         name = message.message_name
-        if message.component_id != _AUTOPILOT_COMPONENT and name != "NAMED_VALUE_FLOAT":
+        if message.system_id != self._system_id:
+            return
+        if message.component_id != AUTOPILOT_COMPONENT and name != "NAMED_VALUE_FLOAT":
             return  # a gimbal or a camera has a heartbeat too
         self.telemetry.take(name, msgspec.json.decode(message.fields_json), time.monotonic())
         if name == "GLOBAL_POSITION_INT":
@@ -102,25 +150,60 @@ class Link:
             yield
             time.sleep(0.02)
 
-    def start_streams(self, timeout_s: float = 30.0) -> None:
-        """Ask for the telemetry, and wait until the vehicle has a position and a home."""
+    def start_streams(self, timeout_s: float = 30.0, simulated: bool = False) -> None:
+        """Ask for the telemetry, and wait until the vehicle has a position and a home.
+
+        First it refuses a PX4 that is too old, or that is not `simulated` as the user says.
+        """
+        self._check_firmware(simulated)
         baud = self.url.rpartition(":")[2]
         slow = self.url.startswith("serial") and (not baud.isdigit() or int(baud) < _SLOW_BAUD)
-        for message_id, *rates_hz in _STREAMS.values():
-            request = self._command(_SET_MESSAGE_INTERVAL, message_id, 1e6 / rates_hz[slow])
-            with contextlib.suppress(MavlinkDirectError):  # what arrives is measured anyway
-                self._direct.send_command(request)
+        self._events = Events(self._system)
+        self._events.subscribe_events(self.telemetry.remarks.take_event)
+        self._events.subscribe_health_and_arming_checks(self.telemetry.remarks.take_report)
+        # Not every autopilot has a battery, so that stream is not waited for.
+        for message_id, *rates_hz in *_STREAMS.values(), (_BATTERY_STATUS, 5, 2):
+            self._request(_SET_MESSAGE_INTERVAL, message_id, 1e6 / rates_hz[slow])
         telemetry = self.telemetry
         missing = list(_STREAMS)
         for _ in self._polls(timeout_s):
             missing = [name for name in ("HEARTBEAT", *_STREAMS) if not telemetry.counts[name]]
             if not missing and telemetry.origin_amsl_m is not None:
                 self._await_readiness()
+                self._await_dictionary()
                 return
-        raise RunError(
-            f"the autopilot sent no {', '.join(missing)} in {timeout_s:g} s; "
-            "it must be PX4 1.15 or later, with a GPS fix"
+        raise UnfitAutopilotError(
+            f"the autopilot sent no {', '.join(missing)} in {timeout_s:g} s",
+            "take the drone outside, and wait for a GPS fix",
         )
+
+    def _request(self, command: int, *values: float) -> None:
+        with contextlib.suppress(MavlinkDirectError):  # what arrives is judged, not the answer
+            self._direct.send_command(self._command(command, *values))
+
+    def _check_firmware(self, simulated: bool, timeout_s: float = 10.0) -> None:
+        telemetry = self.telemetry
+        for _ in self._polls(timeout_s):
+            if telemetry.version is not None:
+                break
+            self._request(_REQUEST_MESSAGE, _AUTOPILOT_VERSION)
+        if telemetry.version is None:
+            cure = "check that the link also carries data to it"
+            raise UnfitAutopilotError("the autopilot does not say which version it is", cure)
+        identity.insist_on_version(telemetry.version)
+        if simulated and not (self.identity.in_hil or self.is_sitl):
+            raise InputError(
+                f"{option('simulated', True)} was given, but {self.identity} is a real autopilot "
+                "that is not in HIL mode, and would start real motors. Leave the option out, or "
+                "set SYS_HITL and reboot it"
+            )
+
+    def _await_dictionary(self, timeout_s: float = 120.0) -> None:
+        """While MAVSDK fetches the texts of PX4's events, a slow link has no room for a flight."""
+        telemetry = self.telemetry
+        for _ in self._polls(timeout_s):
+            if telemetry.armed or time.monotonic() - telemetry.file_heard_s > 1:
+                return
 
     def _await_readiness(self, timeout_s: float = 15.0) -> None:
         """Give an autopilot that has just booted time to pass its own checks."""
@@ -155,6 +238,22 @@ class Link:
                 name, value
             )
 
+    def download_fence(self) -> list[StoredItem]:
+        return _stored(_transfer(self._items.download_geofence))
+
+    def download_rally_points(self) -> list[StoredItem]:
+        return _stored(_transfer(self._items.download_rallypoints))
+
+    def upload_fence(self, items: Sequence[StoredItem]) -> None:
+        raw = [
+            MissionItem(n, frame, command, int(n == 0), 0, size, 0, 0, 0, *place, _FENCE)
+            for n, (command, size, *place, frame) in enumerate(items)
+        ]
+        if raw:
+            _transfer(self._items.upload_geofence, raw)
+        else:
+            _transfer(self._geofence.clear_geofence)
+
     def send_target(self, target: Target, anchor: Anchor) -> None:
         origin_amsl_m = self.telemetry.origin_amsl_m
         assert origin_amsl_m is not None
@@ -183,6 +282,18 @@ class Link:
         return self._message("COMMAND_LONG", command=command, **parameters)
 
     def _message(self, name: str, **fields: float) -> Any:
-        to = {"target_system": self._system_id, "target_component": _AUTOPILOT_COMPONENT}
+        to = {"target_system": self._system_id, "target_component": AUTOPILOT_COMPONENT}
         text = msgspec.json.encode(fields | to).decode()
-        return MavlinkMessage(name, 0, 0, self._system_id, _AUTOPILOT_COMPONENT, text)
+        return MavlinkMessage(name, 0, 0, self._system_id, AUTOPILOT_COMPONENT, text)
+
+
+def _transfer(call: Callable[..., Any], *arguments: object) -> Any:
+    try:
+        return call(*arguments)
+    except (GeofenceError, MissionRawError) as error:
+        cause = error.result.name.lower().replace("_", " ")
+        raise TransferError(f"the transfer failed ({cause})") from None
+
+
+def _stored(raw: list[Any]) -> list[StoredItem]:
+    return [StoredItem(i.command, i.param1, i.x, i.y, i.z, i.frame) for i in raw]

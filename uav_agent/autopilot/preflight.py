@@ -3,39 +3,30 @@
 import math
 from typing import NamedTuple
 
-from uav_agent.autopilot import fence, parameters
+from uav_agent.autopilot import fence, identity, parameters, stored
+from uav_agent.autopilot.check import Check, Permissions
 from uav_agent.autopilot.link import Link
+from uav_agent.autopilot.zones import Box
 from uav_agent.errors import InputError, option
-from uav_agent.flight.vehicle import Vehicle
+from uav_agent.flight.battery import ReturnProfile
+from uav_agent.flight.vehicle import HOLD, POSITION, Vehicle
 from uav_agent.site import Anchor, Site
 
 MIN_POSITION_HZ = 15.0
 _MIN_BATTERY = 0.4
 _MAX_HOME_DISTANCE_M = 100.0
 _MAX_HOME_HEIGHT_M = 10.0
-
-
-class Check(NamedTuple):
-    name: str
-    passed: bool
-    found: str
-    cure: str
-
-
-class Permissions(NamedTuple):
-    """What the launcher allows. Each defaults to the careful answer."""
-
-    simulated: bool = False  # then the parameters are ours to set
-    set_parameters: bool = False
-    upload_fence: bool = False
+_MAX_HOME_ERROR_M = 10.0
+_JOYSTICK_ONLY = 1  # COM_RC_IN_MODE
 
 
 class Preflight(NamedTuple):
     checks: list[Check]
     changed: list[Check]  # of those, the parameters that were set
-    fence: fence.Box
+    fence: Box
     offboard_loss_s: float
-    return_height_m: float
+    way_home: ReturnProfile
+    highest_m: float  # in the site's frame
 
     @property
     def failures(self) -> list[str]:
@@ -73,19 +64,57 @@ def check_position_rate(rate_hz: float) -> Check:
     )
 
 
+def check_px4_agrees(link: Link) -> list[Check]:
+    """PX4's own checks, where they say something about a flight in Offboard."""
+    telemetry = link.telemetry
+    objections = telemetry.remarks.objections
+    if telemetry.armed or telemetry.modes[0] not in (HOLD, POSITION):
+        return []
+    found = "; ".join(objections or ()) or "it gave no reason"
+    passed, cure = telemetry.ready_to_arm, "mend that; QGroundControl has the details"
+    return [Check("PX4's own checks", passed, "passed" if passed else found, cure)]
+
+
+def _identity_checks(link: Link, clock_setbacks: int) -> list[Check]:
+    """If one of these fails, nothing on the autopilot may be changed."""
+    vehicle, vehicles = link.identity, link.vehicles
+    one = Check(
+        "autopilot",
+        link.was_chosen or len(vehicles) == 1,
+        str(vehicle) if link.was_chosen else identity.listed(vehicles),
+        identity.choice_cure(),
+    )
+    if clock_setbacks > 2 or len(link.telemetry.uids) > 1:
+        found = f"several vehicles call themselves system {vehicle.system_id}"
+        one = Check("autopilot", False, found, "give each its own MAV_SYS_ID, and reboot them")
+    cure = "fly a multirotor: the agent takes off straight up, hovers and stops in the air"
+    return [one, Check("airframe", vehicle.is_multirotor, vehicle.airframe, cure)]
+
+
+def _radio_checks(link: Link, input_mode: float) -> list[Check]:
+    heard = link.telemetry.has_radio
+    cure = "switch the pilot's radio on, and bind and calibrate it: nothing else can take over"
+    checks = [Check("radio", heard, "working" if heard else "PX4 has no stick input", cure)]
+    if input_mode != _JOYSTICK_ONLY:  # a joystick's buttons are known only to its ground station
+        names = "RC_MAP_FLTMODE", "RC_MAP_FLTM_BTN"
+        mapped = any(link.read_parameter(name, int) for name in names)
+        cure = (
+            "assign one under Flight Modes in QGroundControl, since a failsafe can lock the sticks "
+            f"out; with only a joystick, set COM_RC_IN_MODE to {_JOYSTICK_ONLY}"
+        )
+        checks.append(Check("mode switch", mapped, "assigned" if mapped else "none", cure))
+    return checks
+
+
 def _vehicle_checks(link: Link, vehicle: Vehicle, site: Site) -> list[Check]:
     home, charge = vehicle.home, vehicle.battery_fraction
     outside_m = max(
         math.hypot(*(max(-v, 0, v - site.size_m) for v in place[:2]))
         for place in (home, vehicle.position)
     )
+    home_error_m = math.dist(home[:2], vehicle.position[:2]) * vehicle.landed
+    no_battery = "none, as in any HIL mode" if link.identity.in_hil else "not reported"
     return [
-        Check(
-            "autopilot",
-            link.telemetry.is_px4,
-            "speaks as PX4" if link.telemetry.is_px4 else "not PX4",
-            "flash PX4 1.15 or later",
-        ),
         Check(
             "position",
             vehicle.position_valid,
@@ -94,9 +123,15 @@ def _vehicle_checks(link: Link, vehicle: Vehicle, site: Site) -> list[Check]:
         ),
         Check(
             "battery",
-            charge is not None and charge >= _MIN_BATTERY,
-            "not reported" if charge is None else f"{charge:.0%}",
+            link.identity.in_hil if charge is None else charge >= _MIN_BATTERY,
+            no_battery if charge is None else f"{charge:.0%}",
             f"fit a battery with at least {_MIN_BATTERY:.0%}, and calibrate the power module",
+        ),
+        Check(
+            "home",
+            vehicle.armed or home_error_m <= _MAX_HOME_ERROR_M,
+            f"{home_error_m:,.0f} m from where the drone takes off",
+            "reboot the autopilot: it keeps a home that was set by hand, and Return flies there",
         ),
         Check(
             "site near home",
@@ -123,43 +158,83 @@ def _parameter_check(
     value = link.read_parameter(rule.name, kind)
     if value is None and rule.successor:
         return _parameter_check(link, rule.successor, may)
+    if value is None and rule.optional:
+        return Check(rule.name, True, "not in this PX4", ""), rule.value, False
     if value is None:
         cure = "use a PX4 that has it; 1.16 is the one that was tested"
         return Check(rule.name, False, "the autopilot did not give it", cure), rule.value, False
-    found, stored = f"{value:g}", None
+    found, written = f"{value:g}", None
     # PX4's default is safe, but a simulated flight would spend a minute on it.
     slow_return = may.simulated and rule.name == "RTL_RETURN_ALT" and value > rule.value
     if slow_return or ((may.simulated or may.set_parameters) and not rule.allows(value)):
         link.write_parameter(rule.name, rule.value)
-        if (stored := link.read_parameter(rule.name, kind)) is not None:
-            value, found = stored, f"{stored:g} (was {found})"
+        if (written := link.read_parameter(rule.name, kind)) is not None:
+            value, found = written, f"{written:g} (was {found})"
     cure = f"set it to {rule.value:g} ({rule.purpose}), or pass {option('set_parameters', True)}"
-    return Check(rule.name, rule.allows(value), found, cure), value, stored is not None
+    return Check(rule.name, rule.allows(value), found, cure), value, written is not None
 
 
-def run_checks(link: Link, site: Site, anchor: Anchor, may: Permissions) -> Preflight:
+def _limit_check(link: Link, limit: parameters.Limit) -> tuple[Check, float]:
+    value = link.read_parameter(limit.name, limit.kind)
+    if value is None:
+        return Check(limit.name, False, "the autopilot did not give it", "check the link"), 0.0
+    passed = limit.allows(value)
+    found = "off" if value <= 0 else f"{value:g}" + f", but {limit.needed_for}" * (not passed)
+    cure = f"{limit.cure}, or raise the limit to {math.ceil(limit.least)} yourself"
+    return Check(limit.name, passed, found, cure), value
+
+
+def _battery_rules(link: Link) -> list[parameters.Rule]:
+    telemetry = link.telemetry
+    if link.identity.in_hil or telemetry.bridge:
+        return []
+    simulates = link.is_sitl and telemetry.battery_fraction is not None
+    drain_s = link.read_parameter("SIM_BAT_DRAIN", float) if simulates else None
+    as_shipped = drain_s == parameters.DEFAULT_SIMULATED_DRAIN_S
+    return [parameters.BATTERY_WATCHED, *[parameters.STEADY_SIMULATED_BATTERY] * as_shipped]
+
+
+def run_checks(
+    link: Link, site: Site, anchor: Anchor, may: Permissions, service_s: float
+) -> Preflight:
     """Check the vehicle, and change what `may` allows. It blocks: never call it from a tick."""
+    simulated, setbacks = may.simulated, link.telemetry.clock_setbacks
     rate_hz, pace = link.measure()
     vehicle = link.telemetry.vehicle(anchor)
-    checks = [*_vehicle_checks(link, vehicle, site), check_position_rate(rate_hz)]
+    home = vehicle.home
+    checks = _identity_checks(link, link.telemetry.clock_setbacks - setbacks)
+    if not all(check.passed for check in checks):
+        may = Permissions()
+    checks += [*_vehicle_checks(link, vehicle, site), check_position_rate(rate_hz)]
     values, changed = {}, []
-    home_z_m = vehicle.home.z if all(check.passed for check in checks) else 0.0
-    if may.simulated:
+    home_z_m = home.z if all(check.passed for check in checks) else 0.0
+    if simulated:
         # A busy simulator runs slower now than it may later. It booted with 10 s times its speed.
         pace = max(pace, (link.read_parameter("COM_DL_LOSS_T", int) or 0) / 10)
-    for rule in parameters.rules(site, home_z_m, pace if may.simulated else 1.0):
+    for rule in parameters.rules(site, home_z_m, pace if simulated else 1.0) + _battery_rules(link):
         check, values[rule.name], was_set = _parameter_check(link, rule, may)
         checks.append(check)
         changed += [check] * was_set
+    if not simulated:
+        checks += _radio_checks(link, values["COM_RC_IN_MODE"])
 
-    box = fence.fence_for(site, vehicle.home, values["COM_OF_LOSS_T"])
+    way_home = parameters.read_return_profile(
+        link, values["RTL_RETURN_ALT"], values["RTL_LAND_DELAY"]
+    )
+    area = fence.flown_area(site, home, vehicle.position)
+    highest_m = max(site.altitude_m - home_z_m, way_home.height_m)
+    farthest_m = max(math.dist(corner, home[:2]) for corner in area.corners())
+    for limit in parameters.limits(site, highest_m, farthest_m, service_s):
+        check, values[limit.name] = _limit_check(link, limit)
+        checks.append(check)
+
+    box = fence.fence_for(site, home, values["COM_OF_LOSS_T"], way_home.acceleration_m_s2)
     if not (vehicle.landed or box.holds(vehicle.position)):  # PX4 would discard it, and not say so
         checks.append(Check("drone in the fence", False, "it is outside", "fly nearer to the site"))
+    checks.append(stored.check_rally_points(link, box, home, anchor))
     upload = may.upload_fence and all(check.passed for check in checks)
-    replace = may.simulated or may.set_parameters
-    problem = fence.install(link, box, anchor, replace=replace, upload=upload)
-    size = f"{box.east_m - box.west_m:.0f} by {box.north_m - box.south_m:.0f} m"
-    found = problem or (f"{size}, uploaded" if upload else "the agent uploads it before it flies")
-    cure = f"clear it in QGroundControl, or pass {option('set_parameters', True)} to replace it"
-    checks.append(Check("fence", problem is None, found, cure))
-    return Preflight(checks, changed, box, values["COM_OF_LOSS_T"], values["RTL_RETURN_ALT"])
+    checks += stored.check_fence(link, area, box, home, anchor, may._replace(upload_fence=upload))
+
+    roof_m = values["GF_MAX_VER_DIST"] if values["GF_MAX_VER_DIST"] > 0 else math.inf
+    roof_m += home_z_m - parameters.HEIGHT_SLACK_M
+    return Preflight(checks, changed, box, values["COM_OF_LOSS_T"], way_home, roof_m)

@@ -1,51 +1,103 @@
 """When to turn for home: while the charge left still covers the way, at the drain seen so far."""
 
+import itertools
 import math
+from statistics import fmean
 from typing import NamedTuple
 
 from uav_agent.flight.vehicle import Vehicle
 
-_RESERVE = 0.15  # to be left on landing; PX4's own low-battery level
+LEAST_RESERVE = 0.15
 _SAFETY_FACTOR = 1.3
-_CRUISE_M_S = 5.0  # of PX4's Return
-_VERTICAL_M_S = 1.2
-_TURN_AND_TOUCHDOWN_S = 15.0  # Return brakes and turns first, and crawls the last metres
-_MEASURED_OVER = 0.029  # the charge is reported in whole per cent
-# In the upper half of the charge, a fall quicker than this is the voltage sagging under load
-# (or PX4 SITL's battery, which drops to 50% in half a minute and stays there).
-_UPPER_HALF = 0.495
-_FASTEST_REAL_DRAIN_PER_S = 1 / 600
+_MARGIN = 0.03  # for the reading's noise, and for PX4's rounding up to whole per cent
+_SETTLING_S = 4  # the voltage sags as the rotors take the load
+_UNEXPLAINED = 0.025  # this much of any fall may still be sag, which matters in a short history
+_BLOCKS = 6
+_SHORTEST_WINDOW_S, _LONGEST_WINDOW_S = 90, 900
+_UNREPORTED_S = 5.0
+_PAUSES_S = 6.0  # Return turns to face home, and stops over it
+
+
+class ReturnProfile(NamedTuple):
+    """How PX4 flies Return, and the charge that must be left after it. PX4's defaults."""
+
+    height_m: float = 60.0
+    cruise_m_s: float = 5.0
+    acceleration_m_s2: float = 3.0
+    climb_m_s: float = 3.0
+    descent_m_s: float = 1.5
+    slow_below_m: float = 10.0
+    landing_m_s: float = 0.7
+    crawl_m_s: float = 0.3  # for the last metre
+    wait_s: float = 0.0
+    reserve: float = LEAST_RESERVE
+
+    def duration_s(self, vehicle: Vehicle) -> float:
+        position, home = vehicle.position, vehicle.home
+        speed_m_s, height_m = math.hypot(*vehicle.velocity[:2]), position.z - home.z
+        distance_m = math.dist(position[:2], home[:2]) + speed_m_s**2 / (2 * self.acceleration_m_s2)
+        top_m = max(height_m, self.height_m)
+        slow_m = min(top_m, self.slow_below_m)
+        return (
+            (speed_m_s + self.cruise_m_s) / self.acceleration_m_s2
+            + (top_m - height_m) / self.climb_m_s
+            + distance_m / self.cruise_m_s
+            + (top_m - slow_m) / self.descent_m_s
+            + slow_m / self.landing_m_s
+            + 1 / self.crawl_m_s
+            + self.wait_s
+            + _PAUSES_S
+        )
 
 
 class Drain(NamedTuple):
-    """The charge at some time, and how fast it fell before."""
+    """The charge since the take-off."""
 
-    time_s: float = 0.0
-    fraction: float = -1.0
+    history: tuple[tuple[float, float], ...] = ()  # about once a second: time and mean reading
+    pending: tuple[float, ...] = ()  # the readings since the last of those
+    pending_since_s: float = math.nan
+    reported_s: float = math.inf
     per_s: float = 0.0
 
 
-def follow(drain: Drain, vehicle: Vehicle) -> Drain:
-    fraction = vehicle.battery_fraction
+def follow(drain: Drain, vehicle: Vehicle, profile: ReturnProfile) -> Drain:
+    fraction, time_s = vehicle.battery_fraction, vehicle.time_s
     if fraction is None:
         return drain
-    if fraction > drain.fraction or vehicle.landed:
-        return Drain(vehicle.time_s, fraction, drain.per_s)
-    fallen, elapsed_s = drain.fraction - fraction, vehicle.time_s - drain.time_s
-    if fallen < _MEASURED_OVER or elapsed_s <= 0:
-        return drain
-    return Drain(vehicle.time_s, fraction, fallen / elapsed_s)
+    if vehicle.landed or math.isnan(drain.pending_since_s):
+        return Drain(pending_since_s=time_s + _SETTLING_S, reported_s=time_s)
+    if time_s < drain.pending_since_s or time_s == drain.reported_s:
+        return drain._replace(reported_s=time_s)
+    pending = (*drain.pending, fraction)
+    if time_s - drain.pending_since_s < 1:
+        return drain._replace(pending=pending, reported_s=time_s)
+    history = (*drain.history[-_LONGEST_WINDOW_S:], (time_s, fmean(pending)))
+    # An error in the drain is multiplied by the way home, so a longer way looks further back.
+    window_s = max(_SHORTEST_WINDOW_S, round(1.5 * profile.duration_s(vehicle)))
+    return Drain(history, (), time_s, time_s, _drain_per_s(history[-window_s:]))
 
 
-def must_return(drain: Drain, vehicle: Vehicle, return_height_m: float) -> bool:
-    fraction, position, home = vehicle.battery_fraction, vehicle.position, vehicle.home
-    if fraction is None:
-        return False
-    height_m = position.z - home.z
-    vertical_m = 2 * max(height_m, return_height_m) - height_m
-    way_s = math.dist(position[:2], home[:2]) / _CRUISE_M_S + vertical_m / _VERTICAL_M_S
-    way_s += _TURN_AND_TOUCHDOWN_S
-    per_s = drain.per_s
-    if fraction > _UPPER_HALF:
-        per_s = min(per_s, _FASTEST_REAL_DRAIN_PER_S)
-    return fraction <= _RESERVE + _SAFETY_FACTOR * per_s * way_s
+def _drain_per_s(history: tuple[tuple[float, float], ...]) -> float:
+    """A trimmed mean of the slopes between blocks of the history.
+
+    A change of load moves the reading by a step, which spoils one or two slopes. A real drain
+    shows in all of them.
+    """
+    if len(history) < 2 * _BLOCKS:
+        return 0.0
+    edges = [len(history) * n // _BLOCKS for n in range(_BLOCKS + 1)]
+    blocks = [
+        [fmean(column) for column in zip(*history[start:end], strict=True)]
+        for start, end in itertools.pairwise(edges)
+    ]
+    slopes = sorted((a[1] - b[1]) / (b[0] - a[0]) for a, b in itertools.pairwise(blocks))
+    return max(0.0, fmean(slopes[1:-1]) - _UNEXPLAINED / (history[-1][0] - history[0][0]))
+
+
+def reason_to_return(drain: Drain, vehicle: Vehicle, profile: ReturnProfile) -> str | None:
+    if vehicle.battery_fraction is None:
+        gone = vehicle.time_s - drain.reported_s > _UNREPORTED_S
+        return "the battery is no longer reported" if gone else None
+    fraction = drain.history[-1][1] if drain.history else vehicle.battery_fraction
+    needed = _SAFETY_FACTOR * drain.per_s * profile.duration_s(vehicle)
+    return "battery low" if fraction <= profile.reserve + _MARGIN + needed else None

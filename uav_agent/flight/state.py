@@ -1,9 +1,10 @@
 """The values that the mission's state machine takes and gives."""
 
+import math
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
-from uav_agent.flight.battery import Drain
+from uav_agent.flight.battery import Drain, ReturnProfile
 from uav_agent.flight.vehicle import Command, Target, Vehicle
 from uav_agent.records import Action
 from uav_agent.site import Site, Vector
@@ -39,7 +40,9 @@ class FlightConfig(NamedTuple):
     site: Site
     start: Start
     offboard_loss_s: float  # PX4's COM_OF_LOSS_T
-    return_height_m: float  # PX4's RTL_RETURN_ALT
+    way_home: ReturnProfile
+    needs_radio: bool = True
+    highest_m: float = math.inf  # what PX4's own limit on height allows
 
 
 class Guidance(NamedTuple):
@@ -76,6 +79,8 @@ class FlightState(NamedTuple):
     silent_s: float = 0.0
     faulty_s: float = 0.0
     drain: Drain = Drain()
+    home: Vector | None = None  # when the agent began to fly the drone; PX4's can be moved
+    returning: bool = False  # whether Return was the mode when it was last seen in the air
 
 
 class Step(NamedTuple):

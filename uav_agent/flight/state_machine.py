@@ -15,7 +15,7 @@ from uav_agent.flight.state import (
     Phase,
     Step,
 )
-from uav_agent.flight.vehicle import OFFBOARD, Command
+from uav_agent.flight.vehicle import OFFBOARD, RETURN, Command
 
 DEVICE_WAIT_S = 60.0
 OFFER_S = 30.0
@@ -25,6 +25,7 @@ _PRESTREAM_S = 1.0
 _RETRY_S = 0.3
 _ANSWER_S = 10.0  # for the autopilot to do as it was asked
 _LINK_GONE_S = 10.0
+_AT_HOME_M = 15.0  # PX4's default radius of arrival, and an error of the GPS
 _STILL = (0.0, 0.0)
 
 
@@ -44,7 +45,8 @@ def step(state: FlightState, inputs: Inputs, config: FlightConfig) -> Step:
             tick_s=vehicle.time_s,
             tick_now_s=inputs.now_s,
             commanded_s=vehicle.time_s if result.command else result.state.commanded_s,
-            drain=battery.follow(state.drain, vehicle),
+            drain=battery.follow(state.drain, vehicle, config.way_home),
+            home=state.home or (vehicle.home if result.state.phase in FLYING else None),
         )
     )
 
@@ -110,11 +112,22 @@ def _waiting(state: FlightState, inputs: Inputs, config: FlightConfig) -> Step:
         return Step(_release(state, inputs, "someone else armed the drone"))
     fault = inputs.guidance.fault
     if inputs.guidance.has_devices and not fault:
+        if cause := _obstacle(inputs, config):
+            return Step(_release(state, inputs, cause, Phase.DONE))
         return Step(_enter(state, Phase.SELECTING, inputs))
     if inputs.now_s - state.since_now_s > DEVICE_WAIT_S:
         cause = f"the policy failed: {fault}" if fault else "no device reported"
         return Step(_release(state, inputs, cause, Phase.DONE))
     return Step(state)
+
+
+def _obstacle(inputs: Inputs, config: FlightConfig) -> str | None:
+    """What forbids a flight, though the checks before it had passed."""
+    if config.needs_radio and not inputs.vehicle.has_radio:
+        return "the radio is off"  # if it is off at arming, PX4 has no failsafe for it
+    if inputs.guidance.has_devices and (z_m := inputs.guidance.point.z) > config.highest_m:
+        return f"the service needs a height of {z_m:.0f} m; raise GF_MAX_VER_DIST"
+    return None
 
 
 def _selecting(state: FlightState, inputs: Inputs, config: FlightConfig) -> Step:
@@ -132,13 +145,13 @@ def _selecting(state: FlightState, inputs: Inputs, config: FlightConfig) -> Step
 
 
 def _arming(state: FlightState, inputs: Inputs, config: FlightConfig) -> Step:
-    if inputs.stop:
-        return _leave(state, inputs, config, "interrupted")
+    if cause := "interrupted" if inputs.stop else _obstacle(inputs, config):
+        return _leave(state, inputs, config, cause)
     if inputs.vehicle.armed:
         return _stay(_enter(state, Phase.CLIMBING, inputs), inputs, config)
     if _elapsed_s(state, inputs) > _ANSWER_S:
-        cause = "the autopilot refused to arm; QGroundControl shows why"
-        return _leave(state, inputs, config, cause)
+        why = inputs.vehicle.why_not_arm or "it gave no reason, but QGroundControl shows it"
+        return _leave(state, inputs, config, f"the autopilot refused to arm: {why}")
     return _stay(state, inputs, config, _retry(state, inputs, Command.ARM))
 
 
@@ -208,18 +221,21 @@ def _reason_to_leave(state: FlightState, inputs: Inputs, config: FlightConfig) -
     site = config.site
     way_s = 2 * site.ceiling_m + 4 * (site.size_m + 100) / site.max_speed_m_s
     allowed_s = {Phase.CLIMBING: 30 + site.altitude_m, Phase.TRANSIT: way_s}
+    # A service too short for the time-out must not pass as whole when it had nobody to serve.
+    unserved = inputs.guidance.finished and state.silent_s > _elapsed_s(state, inputs) / 2
     reasons = {
-        COMPLETED: inputs.guidance.finished,
+        COMPLETED: inputs.guidance.finished and not unserved,
         "interrupted": inputs.stop,
         f"the operator ordered {inputs.order}": inputs.order in ("return", "land"),
-        "battery low": battery.must_return(state.drain, inputs.vehicle, config.return_height_m),
-        "all devices fell silent": state.silent_s > SILENCE_S,
+        battery.reason_to_return(state.drain, inputs.vehicle, config.way_home): True,
+        _obstacle(inputs, config): True,
+        "all devices fell silent": state.silent_s > SILENCE_S or unserved,
         f"the policy failed: {inputs.guidance.fault}": state.faulty_s > FAULT_S,
         f"{state.phase} took too long": (
             _elapsed_s(state, inputs) > allowed_s.get(state.phase, math.inf)
         ),
     }
-    return next((reason for reason, applies in reasons.items() if applies), None)
+    return next((reason for reason, applies in reasons.items() if reason and applies), None)
 
 
 def _leaving(state: FlightState, inputs: Inputs, config: FlightConfig) -> Step:
@@ -243,6 +259,12 @@ def _reporting(state: FlightState, inputs: Inputs, config: FlightConfig) -> Step
     vehicle = inputs.vehicle
     link_gone = inputs.now_s - vehicle.heartbeat_heard_s > _LINK_GONE_S
     over = inputs.stop or link_gone or not vehicle.armed
+    if not vehicle.landed:
+        state = state._replace(returning=vehicle.mode == RETURN)
+    if not vehicle.armed and state.returning and state.home and state.outcome == COMPLETED:
+        away_m = math.dist(vehicle.position[:2], state.home[:2])
+        if away_m > _AT_HOME_M:
+            state = state._replace(outcome=f"Return landed {away_m:,.0f} m from home")
     return Step(_enter(state, Phase.DONE, inputs) if over else state)
 
 

@@ -8,6 +8,7 @@ from uav_agent.site import Vector
 OFFBOARD = "offboard"
 POSITION = "position"
 HOLD = "hold"
+RETURN = "return"
 
 # PX4's custom mode holds the main mode in its third byte and the sub-mode in its fourth.
 _MAIN_MODES = {1: "manual", 2: "altitude", 5: "acro", 6: OFFBOARD, 7: "stabilized"}
@@ -16,7 +17,7 @@ _SUB_MODES = {
     (4, 2): "takeoff",
     (4, 3): HOLD,
     (4, 4): "mission",
-    (4, 5): "return",
+    (4, 5): RETURN,
     (4, 6): "land",
 }
 
@@ -43,6 +44,8 @@ class Vehicle(NamedTuple):
     position_heard_s: float
     mode_heard_s: float
     heartbeat_heard_s: float
+    has_radio: bool = False
+    why_not_arm: str | None = None  # in PX4's words
 
 
 class Target(NamedTuple):

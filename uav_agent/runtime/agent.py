@@ -1,6 +1,7 @@
 """The agent from start to end: connect, check, get confirmation, fly, and close the log."""
 
 import gc
+import math
 import signal
 import sys
 import threading
@@ -11,11 +12,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from uav_agent.autopilot import fence
+from uav_agent.autopilot.check import Permissions
 from uav_agent.autopilot.link import Link
-from uav_agent.autopilot.preflight import Permissions, Preflight, find_anchor, run_checks
-from uav_agent.errors import InputError, RunError, option
+from uav_agent.autopilot.preflight import Preflight, find_anchor, run_checks
+from uav_agent.errors import InputError, RunError, command, option
 from uav_agent.flight import authority
-from uav_agent.flight.state import FlightConfig, Start
+from uav_agent.flight.state import FlightConfig, Phase, Start
 from uav_agent.flight.state_machine import DEVICE_WAIT_S
 from uav_agent.flight.vehicle import Vehicle
 from uav_agent.log.feed import Feed
@@ -35,6 +38,7 @@ class Setup:
 
     url: str
     via: str | None  # a forwarded link that leads to `url`
+    system_id: int | None  # None if the link has only one vehicle
     devices_endpoint: str
     feed_endpoint: str
     keys: Path | None
@@ -65,10 +69,10 @@ class Setup:
 class Agent:
     def __init__(self, setup: Setup, link: Link, listener: Listener) -> None:
         self._setup, self._link, self._listener = setup, link, listener
-        link.start_streams()
+        link.start_streams(simulated=setup.may.simulated)
         self._anchor = find_anchor(link, setup.site, setup.may.simulated)
         telemetry = link.telemetry
-        simulated = setup.may.simulated or telemetry.in_hil or bool(telemetry.bridge)
+        simulated = setup.may.simulated or link.identity.in_hil or bool(telemetry.bridge)
         self._measured = setup.current_sensor and not simulated  # rule 11
         if self._measured and telemetry.sensed_power_w is None:
             raise InputError(
@@ -79,17 +83,48 @@ class Agent:
         # A drone that is in someone else's hands is left exactly as it is.
         found_armed = telemetry.armed and setup.start != "shadow"
         self._start: Start = "found armed" if found_armed else setup.start
-        self._preflight = self._check(changing=self._start in ("takeoff", "handover"))
-        if self._start == "takeoff":
-            self._clear_for_takeoff()
+        self._fence_is_ours = found_armed  # then an earlier agent's is probably there
 
-    def _check(self, changing: bool) -> Preflight:
+    def run(self) -> Ending:
+        """Check, fly, and leave the autopilot's fence as it was."""
+        try:
+            at_once = self._start == "takeoff" and self._setup.confirm is None
+            self._preflight = self._check(self._start in ("takeoff", "handover"), last=at_once)
+            if self._start == "takeoff":
+                self._clear_for_takeoff()
+            return self._fly()
+        finally:
+            with self._checking:
+                if failure := self._put_fence_back():
+                    self._setup.say(failure)
+
+    def _check(self, changing: bool, last: bool) -> Preflight:
+        """Only the `last` checks before the agent takes the drone upload its fence."""
         setup = self._setup
-        may = setup.may._replace(upload_fence=True) if changing else Permissions()
-        preflight = run_checks(self._link, setup.site, self._anchor, may)
+        may = setup.may._replace(tidy_fence=True, upload_fence=last) if changing else Permissions()
+        had_fence, self._fence_is_ours = (
+            self._fence_is_ours,
+            self._fence_is_ours or may.upload_fence,
+        )
+        service_s = setup.slots * setup.slot_s
+        preflight = run_checks(self._link, setup.site, self._anchor, may, service_s)
+        if any(not check.passed and check.name != "fence" for check in preflight.checks):
+            self._fence_is_ours = had_fence
         for check in [] if may.simulated else preflight.changed:
             setup.say(f"set {check.name} to {check.found}")
         return preflight
+
+    def _put_fence_back(self) -> str | None:
+        """Gives what the operator must know if that fails. In the air the fence is still needed."""
+        if not self._fence_is_ours:
+            return None
+        self._fence_is_ours = False
+        cause = "the drone is armed" if self._link.telemetry.armed else fence.put_back(self._link)
+        return cause and (
+            f"the agent's fence is still on the autopilot ({cause}), and denies arming elsewhere; "
+            f"the next flight removes it, or {command('preflight')} with "
+            f"{option('set_parameters', True)}"
+        )
 
     def _clear_for_takeoff(self) -> None:
         """Arming follows the operator's answer at once, on checks made after it."""
@@ -109,7 +144,7 @@ class Agent:
         )
         if not setup.confirm(question):
             raise RunError("the operator did not confirm, so the drone was not armed")
-        self._preflight = self._check(changing=not self._link.telemetry.armed)
+        self._preflight = self._check(changing=not self._link.telemetry.armed, last=True)
         self._insist_on_checks()
 
     def _insist_on_checks(self) -> None:
@@ -119,7 +154,12 @@ class Agent:
 
     def _config(self, preflight: Preflight) -> FlightConfig:
         return FlightConfig(
-            self._setup.site, self._start, preflight.offboard_loss_s, preflight.return_height_m
+            self._setup.site,
+            self._start,
+            preflight.offboard_loss_s,
+            preflight.way_home,
+            needs_radio=not self._setup.may.simulated,
+            highest_m=preflight.highest_m,
         )
 
     @property
@@ -138,7 +178,7 @@ class Agent:
             return rotors_w
         return self._setup.power_w(vehicle.velocity, last.velocity) if vehicle.armed else 0.0
 
-    def fly(self) -> Ending:
+    def _fly(self) -> Ending:
         setup = self._setup
         self._journal = journal = Journal(lambda r: feed.publish(r), setup.say, self._power_w)
         self._ticker = ticker = Ticker(
@@ -162,13 +202,40 @@ class Agent:
             gc.freeze()  # or a full collection would walk every imported module in some tick
             sys.setswitchinterval(0.001)
             try:
-                ticker.run(setup.alive)
+                ticker.run(self._after_tick)
+                self._tell_where_it_is()
             finally:
                 outcome = ticker.state.outcome or "the agent crashed"
                 ending = journal.close(ticker.vehicle().time_s, outcome, self._energy_source)
         if feed.log_error:
             setup.say(feed.log_error)
         return ending
+
+    def _after_tick(self) -> None:
+        """An agent that waits for a handover outlasts flights, and is ended by the power switch."""
+        self._setup.alive()
+        idle = self._start == "handover" and self._ticker.state.phase is Phase.WAITING
+        parked = idle and self._fence_is_ours and not self._link.telemetry.armed
+        if parked and self._checking.acquire(blocking=False):
+            threading.Thread(target=self._tidy_up, name="fence", daemon=True).start()
+
+    def _tidy_up(self) -> None:
+        try:
+            if failure := self._put_fence_back():
+                self._journal.event(self._ticker.vehicle().time_s, failure, "warning")
+        finally:
+            self._checking.release()
+
+    def _tell_where_it_is(self) -> None:
+        vehicle, home = self._ticker.vehicle(), self._ticker.state.home
+        if home is not None:
+            latitude, longitude = self._anchor.to_earth(*vehicle.position[:2])
+            self._journal.event(
+                vehicle.time_s,
+                f"the drone {'is on the ground' if vehicle.landed else 'was last in the air'} "
+                f"{math.dist(vehicle.position[:2], home[:2]):,.0f} m from home, "
+                f"at {latitude:.6f}, {longitude:.6f}",
+            )
 
     def _header(self, time_s: float) -> Header:
         setup = self._setup
@@ -204,7 +271,7 @@ class Agent:
 
     def _check_for_handover(self) -> None:
         try:
-            preflight, ticker = self._check(changing=True), self._ticker
+            preflight, ticker = self._check(changing=True, last=True), self._ticker
             for failure in preflight.failures:
                 self._journal.event(ticker.vehicle().time_s, f"no handover: {failure}", "error")
             if not preflight.failures:
@@ -221,5 +288,5 @@ def run(setup: Setup) -> Ending:
         setup.devices_endpoint, setup.keys, ("device", "server"), wire.MAX_MESSAGE_BYTES
     ) as listener:
         setup.say(f"connecting to {setup.autopilot} at {setup.url}")
-        with Link(setup.url, setup.via) as link:
-            return Agent(setup, link, listener).fly()
+        with Link(setup.url, setup.via, system_id=setup.system_id) as link:
+            return Agent(setup, link, listener).run()

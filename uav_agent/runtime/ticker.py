@@ -141,7 +141,7 @@ class Ticker:
         if fresh and not changed and age_s < authority.STALE_S:
             return
         self._status_s = vehicle.time_s
-        remarks = self._link.telemetry.remarks
+        remarks = self._link.telemetry.remarks.unread
         while remarks:
             journal.event(vehicle.time_s, remarks.popleft(), "warning")
         if roster.news:

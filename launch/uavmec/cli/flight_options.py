@@ -1,4 +1,4 @@
-"""The options that `fly`, `agent` and `preflight` share."""
+"""The options that the commands which talk to an autopilot share."""
 
 from typing import Annotated
 
@@ -10,11 +10,16 @@ Seconds = Annotated[
     float | None,
     Option(help="Time in service, on the vehicle's clock.", show_default="the scenario's episode"),
 ]
+SystemId = Annotated[
+    int | None,
+    Option(min=1, max=255, metavar="ID", help="Which vehicle, if the link has several."),
+]
 Simulated = Annotated[
     bool,
     Option(
         "--simulated",
-        help="The URL is a simulator: anchor the site at its home, set its parameters, and arm it.",
+        help="The autopilot is simulated, as it must confirm: anchor the site at its home, set its "
+        "parameters, and arm it.",
         rich_help_panel=_TRUST,
     ),
 ]
@@ -25,7 +30,7 @@ SetParameters = Annotated[
     bool,
     Option(
         "--set-parameters",
-        help="Mend unsafe PX4 parameters, and replace another inclusion fence.",
+        help="Mend unsafe PX4 parameters, and set a smaller inclusion fence aside for the flight.",
         rich_help_panel=_TRUST,
     ),
 ]

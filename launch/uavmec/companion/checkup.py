@@ -15,9 +15,11 @@ from sim_bridge.live.mavlink import Serial, parse_url
 from sim_bridge.missions import find_mission
 from sim_bridge.missions.scenario import Scenario
 from sim_bridge.policies import load_policy
+from uav_agent.autopilot.check import Check
+from uav_agent.autopilot.identity import ChoiceError, UnfitAutopilotError
 from uav_agent.autopilot.link import Link
-from uav_agent.autopilot.preflight import Check, check_position_rate
-from uav_agent.errors import InputError, RunError
+from uav_agent.autopilot.preflight import check_position_rate
+from uav_agent.errors import InputError
 from uav_agent.log.mcap_file import MAX_LOG_BYTES
 from uav_agent.net.keys import read_trusted
 
@@ -35,7 +37,7 @@ _LEAST_HZ = {
 }
 
 
-def autopilot_checks(url: str) -> Iterator[Check]:
+def autopilot_checks(url: str, system_id: int | None = None) -> Iterator[Check]:
     """It only listens, and asks for the agent's streams."""
     address = parse_url(url) if url.startswith("serial") else None
     if isinstance(address, Serial):
@@ -48,14 +50,16 @@ def autopilot_checks(url: str) -> Iterator[Check]:
         "port and SER_TEL2_BAUD to the URL's baud rate"
     )
     try:
-        with Link(url) as link:
-            yield Check("heartbeat", True, url, cure)
+        with Link(url, system_id=system_id) as link:
+            yield Check("heartbeat", True, f"{link.identity} at {url}", cure)
             link.start_streams()
             yield from _rate_checks(link)
+    except ChoiceError as error:
+        yield Check("heartbeat", False, error.found, error.cure)
     except InputError as error:
         yield Check("heartbeat", False, str(error), cure)
-    except RunError as error:
-        yield Check("streams", False, str(error), "take the drone outside, and wait for a GPS fix")
+    except UnfitAutopilotError as error:
+        yield Check("streams", False, error.found, error.cure)
 
 
 def _port_checks(port: Path) -> Iterator[Check]:

@@ -21,6 +21,7 @@ _UNIT_SETTINGS = """\
 # Read by the systemd units. After a change: sudo systemctl restart 'uavmec-*'
 AUTOPILOT={autopilot}
 # --shadow: decide and log, and send nothing. --current-sensor: energy is measured.
+# --system-id=N: which vehicle, if the link has several.
 AGENT_OPTIONS={agent_options}
 SERVER_OPTIONS={server_options}
 # Where devices, stations and tasks come in, and where the task server finds the agent.
@@ -66,6 +67,12 @@ def installed_autopilot(folder: Path) -> str:
     if not found:
         raise InputError(f"{path} has no line AUTOPILOT=URL")
     return str(found[-1])
+
+
+def installed_system_id(folder: Path) -> int | None:
+    text = (folder / UNIT_FILE).read_text("utf-8")
+    found = re.findall(r"(?m)^\s*AGENT_OPTIONS\s*=.*--system-id[= ]+([0-9]+)", text)
+    return int(found[-1]) if found else None
 
 
 def _carry(name: str, folder: Path) -> str:

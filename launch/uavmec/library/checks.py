@@ -11,7 +11,7 @@ from uavmec.library.arguments import AUTOPILOT_URL, Pairs, PathLike, ScenarioLik
 from uavmec.library.result import Block, Result, TextTable
 
 if TYPE_CHECKING:
-    from uav_agent.autopilot.preflight import Check
+    from uav_agent.autopilot.check import Check
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,6 +41,7 @@ class Checks(Result):
 def preflight(
     url: str,
     *,
+    system_id: int | None = None,
     scenario: ScenarioLike = "field",
     policy: PathLike | None = None,
     overrides: Pairs = None,
@@ -49,6 +50,7 @@ def preflight(
 ) -> Checks:
     """Run the agent's checks before arming. It never arms."""
     from uav_agent.autopilot import preflight as checking
+    from uav_agent.autopilot.check import Check, Permissions
     from uav_agent.autopilot.link import Link
     from uavmec.companion.checkup import check_policy
     from uavmec.processes.limits import for_flight
@@ -58,22 +60,28 @@ def preflight(
     simulated, set_parameters = simulated is True, set_parameters is True
     checks = [check_policy(name, world, "export it again, or choose another")[0]]
     say(f"checking the autopilot at {url}")
-    with Link(url) as link:
-        link.start_streams()
+    with Link(url, system_id=_system_id(system_id)) as link:
+        link.start_streams(simulated=simulated)
         anchored = simulated or site.anchor is not None
         found = "given" if site.anchor else "around home" if simulated else "none"
-        checks.append(checking.Check("site anchor", anchored, found, checking.anchor_cure()))
+        checks.append(Check("site anchor", anchored, found, checking.anchor_cure()))
         anchor = site.anchor or checking.anchor_around_home(link, site)
-        on_ground = not link.telemetry.armed
-        may = checking.Permissions(simulated and on_ground, set_parameters and on_ground)
-        checks += checking.run_checks(link, site, anchor, may).checks
+        may = Permissions(simulated, set_parameters, tidy_fence=simulated or set_parameters)
+        may = Permissions() if link.telemetry.armed else may
+        checks += checking.run_checks(link, site, anchor, may, world.duration_s).checks
+        checks += checking.check_px4_agrees(link)
     return Checks(checks)
+
+
+def _system_id(value: object) -> int | None:
+    return arguments.optional_whole("system_id", value, 1, 255)
 
 
 def doctor(
     scenario: "ScenarioLike | None" = None,
     *,
     autopilot: str | None = None,
+    system_id: int | None = None,
     policy: PathLike | None = None,
     overrides: Pairs = None,
     log_dir: PathLike | None = None,
@@ -84,7 +92,8 @@ def doctor(
 
     What is left out is taken from the bundle that is installed under `prefix`.
     """
-    from uav_agent.autopilot.preflight import Check, anchor_cure
+    from uav_agent.autopilot.check import Check
+    from uav_agent.autopilot.preflight import anchor_cure
     from uavmec.companion import checkup, settings
     from uavmec.processes.limits import for_flight
 
@@ -94,6 +103,7 @@ def doctor(
     if installed:
         scenario = scenario or etc / settings.SITE_FILE
         autopilot = autopilot or settings.installed_autopilot(etc)
+        system_id = settings.installed_system_id(etc) if system_id is None else system_id
         logs, key_folder = logs or root / "var/lib/uavmec/logs", key_folder or etc / "keys"
     else:
         say(f"no bundle is installed in {etc}, so the agent's own defaults stand in")
@@ -101,7 +111,7 @@ def doctor(
     url = autopilot or AUTOPILOT_URL
     say(f"checking this computer, and the autopilot at {url}")
     checks = [
-        *checkup.autopilot_checks(url),
+        *checkup.autopilot_checks(url, _system_id(system_id)),
         *checkup.policy_checks(arguments.policy_name(policy), world),
         *checkup.disk_checks(logs or Path()),
         *([checkup.keys_check(key_folder)] if key_folder else []),

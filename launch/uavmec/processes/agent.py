@@ -12,7 +12,7 @@ from sim_bridge.missions import find_mission
 from sim_bridge.missions.scenario import Scenario
 from sim_bridge.policies import LoadedPolicy, load_policy
 from sim_bridge.scenario import scenario_to_dict
-from uav_agent.autopilot.preflight import Permissions
+from uav_agent.autopilot.check import Permissions
 from uav_agent.errors import InputError, RunError, option
 from uav_agent.flight.state import Start
 from uav_agent.log.folder import next_log_path, prune_logs
@@ -32,6 +32,7 @@ def run_agent(
     *,
     url: str,
     via: str | None,
+    system_id: int | None,
     label: str | None,
     policy: str | None,
     pattern: bool,
@@ -55,6 +56,7 @@ def run_agent(
     setup = Setup(
         url=url,
         via=via,
+        system_id=system_id,
         devices_endpoint=devices,
         feed_endpoint=feed,
         keys=keys,

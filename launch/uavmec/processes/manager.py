@@ -6,6 +6,8 @@ import time
 from collections import Counter, deque
 
 from sim_bridge.live.forward import Forwarder
+from uav_agent.autopilot import fence
+from uav_agent.autopilot.link import Link
 from uav_agent.errors import InputError, RunError
 from uav_agent.system.signals import catching_stops
 from uavmec.console import say
@@ -45,6 +47,10 @@ class ProcessManager:
             if agent.returncode < 0 and "fleet" in started and self._has_begun:
                 say("the agent died; waiting for the autopilot's failsafe to land the drone")
                 self._await_landing(started["fleet"])
+                if started["fleet"].returncode == 0 and (
+                    wiring.shares_a_link or wiring.request.hil
+                ):
+                    self._put_fence_back()
             return agent.error()
 
     @property
@@ -81,6 +87,19 @@ class ProcessManager:
         if again:
             self._restarts[process] += 1
             self._start(process)
+
+    def _put_fence_back(self) -> None:
+        """As the agent would have done, now that the drone is disarmed."""
+        wiring = self._wiring
+        if wiring.request.agent_options["shadow"]:
+            return
+        try:
+            with Link(wiring.agent_link, system_id=wiring.system_id) as link:
+                failure = fence.put_back(link)
+        except (InputError, RunError) as error:
+            failure = str(error)
+        if failure:
+            say(f"the agent's fence is still on the autopilot: {failure}")
 
     def _await_landing(self, fleet: Child) -> None:
         """The fleet ends when it has seen the drone land."""

@@ -30,6 +30,7 @@ class FlightRequest:
     overrides: list[str]
     agent_options: Options  # those that only the agent takes
     autopilot: str
+    system_id: int | None
     hil: bool
     px4: Path | None
     ulog: Path | None
@@ -56,6 +57,11 @@ class FlightRequest:
             raise InputError(
                 f"{option('px4')} and {option('ulog')} go with {option('autopilot', 'px4')} or hil"
             )
+        if self.autopilot in LAUNCHED and self.system_id not in (None, 1):
+            raise InputError(
+                f"{option('system_id')} chooses among the vehicles at a URL; one that is launched "
+                "here is system 1"
+            )
         if self.speed < 1:
             raise InputError(f"{option('speed')} must be from 1 to 100, not {self.speed:g}")
 
@@ -78,6 +84,14 @@ class Wiring:
         """Where the autopilot's traffic must go: to the agent first."""
         ports = [self.agent_port, *[self.fleet_port] * self.request.fleet]
         return [f"udpout://127.0.0.1:{port}" for port in ports]
+
+    @property
+    def agent_link(self) -> str:
+        return f"udpin://127.0.0.1:{self.agent_port}"
+
+    @property
+    def system_id(self) -> int | None:
+        return 1 if self.request.autopilot in LAUNCHED else self.request.system_id
 
     @property
     def shares_a_link(self) -> bool:
@@ -109,11 +123,12 @@ class Process(NamedTuple):
 
 
 def _agent(wiring: Wiring) -> Options:
-    request, local = wiring.request, f"udpin://127.0.0.1:{wiring.agent_port}"
+    request, local = wiring.request, wiring.agent_link
     launched = request.autopilot in LAUNCHED
     return request.agent_options | {
         "autopilot": local if launched else request.autopilot,
         "via": local if wiring.shares_a_link or request.hil else None,
+        "system_id": wiring.system_id,
         "label": "a board on the HIL bridge" if request.hil else LAUNCHED.get(request.autopilot),
         "simulated": launched or request.agent_options["simulated"],
         "devices": wiring.devices,
@@ -127,6 +142,7 @@ def _agent(wiring: Wiring) -> Options:
 def _fleet(wiring: Wiring) -> Options:
     return {
         "autopilot": f"udpin://127.0.0.1:{wiring.fleet_port}",
+        "system_id": wiring.system_id,
         "agent": wiring.local_devices,
         "feed": wiring.fleet_feed,
         "seed": wiring.request.seed,

@@ -70,20 +70,24 @@ class Commander:
         return facts.position_valid
 
     @property
-    def can_arm(self) -> bool:
+    def why_not_arm(self) -> str | None:
         facts, parameters = self.facts, self._parameters
-        return (
-            self.can_run(self.intended)
-            and facts.position_valid
-            and self.intended not in _NOT_FOR_ARMING
-            and (facts.ground_station or not parameters["NAV_DLL_ACT"])
-            and facts.battery_fraction >= parameters["BAT_CRIT_THR"]
-            and not facts.fence_breached
-        )
+        objections = {
+            "no valid position estimate": not facts.position_valid,
+            "not in this mode": self.intended in _NOT_FOR_ARMING or not self.can_run(self.intended),
+            "no ground control station": parameters["NAV_DLL_ACT"] and not facts.ground_station,
+            "low battery": facts.battery_fraction < parameters["BAT_CRIT_THR"],
+            "outside the geofence": facts.fence_breached,
+        }
+        return next((objection for objection, applies in objections.items() if applies), None)
+
+    @property
+    def can_arm(self) -> bool:
+        return self.why_not_arm is None
 
     def arm(self) -> None:
         self.armed = True
-        self._radio_seen = False
+        self._radio_seen = self.facts.radio
 
     def disarm(self) -> None:
         # This can be Takeoff or Offboard, which a bare arm command then flies again.

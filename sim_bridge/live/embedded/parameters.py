@@ -44,11 +44,27 @@ _DEFAULTS: Parameters = {
     "RTL_MIN_DIST": 10.0,
     "RTL_RETURN_ALT": 30.0,
     "RTL_TYPE": 0,
-    "SIM_BAT_DRAIN": 60.0,
-    "SIM_BAT_MIN_PCT": 50.0,
     "SIM_GPS_USED": 10,
     "SYS_AUTOSTART": 10040,
     "SYS_HITL": 0,
+    "MAV_TYPE": 2,
+    # These are only stored, for the agent's checks to read.
+    "CBRK_SUPPLY_CHK": 0,
+    "COM_FLT_TIME_MAX": -1,
+    "COM_HOME_EN": 1,
+    "COM_POS_FS_EPH": 5.0,
+    "COM_THROW_EN": 0,
+    "COM_WIND_MAX_ACT": 0,
+    "GF_PREDICT": 0,
+    "MAV_FWDEXTSP": 1,
+    "MPC_LAND_ALT1": 10.0,
+    "MPC_TILTMAX_AIR": 45.0,
+    "MPC_Z_V_AUTO_DN": 1.5,
+    "MPC_Z_V_AUTO_UP": 3.0,
+    "NAV_TRAFF_AVOID": 1,
+    "RC_MAP_FLTMODE": 5,  # unlike SITL, it has a radio
+    "RC_MAP_FLTM_BTN": 0,
+    "RTL_PLD_MD": 0,
 }
 
 

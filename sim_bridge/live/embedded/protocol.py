@@ -25,7 +25,7 @@ class MavlinkChannel:
     def __init__(self, vehicle: EmbeddedVehicle, budget_bytes_s: float = math.inf) -> None:
         self._vehicle = vehicle
         self._budget_bytes_s = budget_bytes_s
-        self._transfer = Transfer(vehicle.fence)
+        self._transfer = Transfer(vehicle.fence, vehicle.rally_points)
         self._rates_hz = {key: stream.rate_hz for key, stream in STREAMS.items()}
         self._due_s = dict.fromkeys(STREAMS, 0.0)
         self._status: tuple[object, ...] = ()
@@ -96,6 +96,10 @@ class MavlinkChannel:
         match command.command:
             case dialect.MAV_CMD_COMPONENT_ARM_DISARM if first in (0, 1):
                 done = vehicle.arm() if first else vehicle.disarm(force=second == _FORCE)
+                if first and not done:
+                    text = f"Arming denied: {vehicle.commander.why_not_arm}".encode()
+                    severity = dialect.MAV_SEVERITY_CRITICAL
+                    self._outbox.append(dialect.MAVLink_statustext_message(severity, text))
             case dialect.MAV_CMD_DO_SET_MODE:
                 done = self._select(second, command.param3)
             case dialect.MAV_CMD_NAV_RETURN_TO_LAUNCH:

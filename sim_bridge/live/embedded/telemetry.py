@@ -7,10 +7,12 @@ from typing import NamedTuple
 from sim_bridge.live.embedded.commander import MANUAL, Mode
 from sim_bridge.live.embedded.vehicle import EmbeddedVehicle
 from sim_bridge.live.mavlink import Message, dialect
+from uav_agent.autopilot.identity import SITL_UID
 from uav_agent.site import Vector
 
 _SENSORS = 0x0300402F  # as PX4 SITL lists them
 _GPS, _MAY_ARM = dialect.MAV_SYS_STATUS_SENSOR_GPS, dialect.MAV_SYS_STATUS_PREARM_CHECK
+_RADIO = dialect.MAV_SYS_STATUS_SENSOR_RC_RECEIVER
 _ESTIMATE_VALID, _ESTIMATE_LOST = 0x37F, 0x365
 _CAPABILITIES = (
     dialect.MAV_PROTOCOL_CAPABILITY_MISSION_INT
@@ -38,7 +40,7 @@ def _heartbeat(vehicle: EmbeddedVehicle) -> Message:
     if commander.armed:
         failsafe = commander.mode is not commander.intended
         state = dialect.MAV_STATE_CRITICAL if failsafe else dialect.MAV_STATE_ACTIVE
-    kind = dialect.MAV_TYPE_QUADROTOR, dialect.MAV_AUTOPILOT_PX4
+    kind = int(vehicle.parameters["MAV_TYPE"]) % 256, dialect.MAV_AUTOPILOT_PX4
     return dialect.MAVLink_heartbeat_message(*kind, flags, commander.mode.custom_mode, state, 3)
 
 
@@ -50,9 +52,12 @@ def _current_mode(vehicle: EmbeddedVehicle) -> Message:
 
 
 def _sys_status(vehicle: EmbeddedVehicle) -> Message:
-    health = _SENSORS & ~(_GPS * (not vehicle.has_gps)) | _MAY_ARM * vehicle.commander.can_arm
+    health = (_SENSORS | _RADIO) & ~(
+        _GPS * (not vehicle.has_gps)
+    ) | _MAY_ARM * vehicle.commander.can_arm
     battery = _millivolts(vehicle), _NO_CURRENT_SENSOR, _percent(vehicle)
-    return dialect.MAVLink_sys_status_message(_SENSORS, _SENSORS, health, 0, *battery, *[0] * 6)
+    present = _SENSORS | _RADIO * vehicle.commander.facts.radio
+    return dialect.MAVLink_sys_status_message(present, present, health, 0, *battery, *[0] * 6)
 
 
 def _battery_status(vehicle: EmbeddedVehicle) -> Message:
@@ -116,7 +121,7 @@ def _origin(vehicle: EmbeddedVehicle) -> Message:
 def _version(_: EmbeddedVehicle) -> Message:
     version, name, nothing = 0x01100000, list(b"stand-in"), [0] * 8  # it imitates v1.16.0
     return dialect.MAVLink_autopilot_version_message(
-        _CAPABILITIES, version, version, 0, 0, name, nothing, nothing, 0, 0, 1
+        _CAPABILITIES, version, version, 0, 0, name, nothing, nothing, 0, 0, SITL_UID
     )
 
 
@@ -158,11 +163,11 @@ def _int32(value: float) -> int:
 
 
 def _percent(vehicle: EmbeddedVehicle) -> int:
-    return math.ceil(vehicle.battery_fraction * 100)
+    return math.ceil(vehicle.battery.fraction * 100)
 
 
 def _millivolts(vehicle: EmbeddedVehicle) -> int:
-    return round(4 * (3600 + 450 * vehicle.battery_fraction))
+    return round(4 * (3600 + 450 * vehicle.battery.fraction))
 
 
 def _ms(vehicle: EmbeddedVehicle) -> int:

@@ -2,11 +2,13 @@
 
 import math
 
+from sim_bridge.live.embedded.battery import Pack, battery_parameters
 from sim_bridge.live.embedded.body import PointMass
 from sim_bridge.live.embedded.commander import Commander, Facts, Mode
 from sim_bridge.live.embedded.fence import Fence
 from sim_bridge.live.embedded.guidance import NOWHERE, STILL, Navigator, OffboardSetpoint, follow
 from sim_bridge.live.embedded.parameters import defaults
+from sim_bridge.live.mavlink import Message
 from sim_bridge.live.px4 import home_at
 from sim_bridge.missions.scenario import Scenario
 from sim_bridge.physics.airframe import Airframe, VelocityLoop
@@ -18,24 +20,28 @@ _TOUCHDOWN_S = 1.0  # on the ground for this long, it counts as landed
 _RAMP_TO_LIFT = 2 / 3  # how far up its take-off ramp the thrust lifts it
 _FALL_M_S = 20.0
 _DEAD_ZONE = 0.1
+_NO_JOYSTICK = 0
+_RALLY_AT_HOME_M = 10.0
 
 
 class EmbeddedVehicle:
     """Vectors are east, north and up from where it started, which is `frame`'s corner."""
 
-    def __init__(self, scenario: Scenario, speed: float = 1.0) -> None:
+    def __init__(self, scenario: Scenario, speed: float = 1.0, radio: bool = True) -> None:
         self.body = PointMass(_real_airframe(scenario.airframe), scenario.slot_s)
         self.frame = Anchor(*home_at(scenario.site))
-        self.parameters = defaults(speed)
+        self.parameters = defaults(speed) | battery_parameters(scenario)
         self.commander = Commander(self.parameters)
         self.fence = Fence(self.frame)
         self.origin_m = STILL  # the estimator's, which can move
         self.home_m = self.local_home_m = STILL  # the second goes stale when it does
-        self.battery_fraction = 1.0
+        self.battery = Pack(scenario, self.parameters)
+        self.rally_points: list[Message] = []
         self.landed = True
         self.setpoint_s = self.ground_station_s = -math.inf  # when each was last heard
         self._setpoint = OffboardSetpoint(NOWHERE, NOWHERE)  # relative to the origin
-        self._sticks, self._sticks_s = STILL, -math.inf
+        # Its own radio is always heard, until someone's joystick takes its place.
+        self._sticks, self._sticks_s = STILL, math.inf if radio else -math.inf
         self._gps_s, self._no_gps_s = -math.inf, 0.0
         self._armed_s = self._airborne_s = self._steered_s = 0.0
         self._has_flown = self._breached = False
@@ -75,6 +81,8 @@ class EmbeddedVehicle:
 
     def take_sticks(self, sticks: Vector) -> None:
         """Roll, pitch and throttle, each from -1 to 1. The nose always points north."""
+        if self.parameters["COM_RC_IN_MODE"] == _NO_JOYSTICK:
+            return
         sticks = Vector(*(axis if abs(axis) > _DEAD_ZONE else 0.0 for axis in sticks))
         moved = math.dist(sticks, self._sticks) > self.parameters["COM_RC_STICK_OV"] / 100
         if moved and self.commander.facts.radio:
@@ -98,11 +106,10 @@ class EmbeddedVehicle:
         if self.body.position_m.z > 0:
             self._airborne_s, self._has_flown = now_s, True
         self.landed = not self._has_flown or now_s - self._airborne_s > _TOUCHDOWN_S
+        if self.body.at_step_start:
+            self.battery.drain(self.body.velocity_m_s, now_s, self.commander.armed)
         if not self.commander.armed:
-            self.battery_fraction = 1.0  # as PX4's simulated battery does
             return
-        drained = self.battery_fraction - self.body.tick_s / max(p["SIM_BAT_DRAIN"], 1)
-        self.battery_fraction = min(max(drained, p["SIM_BAT_MIN_PCT"] / 100, 0), 1)
         since_s, limit_s = (
             (self._airborne_s + _TOUCHDOWN_S, p["COM_DISARM_LAND"])
             if self._has_flown
@@ -116,10 +123,10 @@ class EmbeddedVehicle:
         facts = Facts(
             position_valid=now_s - self._gps_s <= p["EKF2_NOAID_TOUT"] / 1e6,
             setpoints_arriving=now_s - self.setpoint_s < p["COM_OF_LOSS_T"],
-            radio=now_s - self._sticks_s < p["COM_RC_LOSS_T"] and p["COM_RC_IN_MODE"] not in (0, 4),
+            radio=now_s - self._sticks_s < p["COM_RC_LOSS_T"] and p["COM_RC_IN_MODE"] != 4,
             ground_station=now_s - self.ground_station_s < p["COM_DL_LOSS_T"],
             fence_breached=self._breached,
-            battery_fraction=self.battery_fraction,
+            battery_fraction=self.battery.fraction,
         )
         taking_off = self._mode is self.commander.intended is Mode.TAKEOFF
         if taking_off and self.navigator.has_climbed(self.body.position_m):
@@ -132,10 +139,18 @@ class EmbeddedVehicle:
         self._mode, self._steered_s = mode, self.time_s
         body = self.body
         self.navigator = Navigator(
-            mode, body.position_m, body.velocity_m_s, self.home_m, self.parameters
+            mode, body.position_m, body.velocity_m_s, self._destination(), self.parameters
         )
         if mode is Mode.HOLD and takeoff and takeoff.has_climbed(body.position_m):
             self.navigator.climb_to(takeoff.height_m)
+
+    def _destination(self) -> Vector:
+        """Return's: the nearest of home and the rally points. With RTL_TYPE 1, home comes last."""
+        points = [self.frame.to_site(item.x / 1e7, item.y / 1e7) for item in self.rally_points]
+        places = [p for p in points if math.dist(p[:2], self.home_m[:2]) > _RALLY_AT_HOME_M]
+        if not (places and self.parameters["RTL_TYPE"] == 1):
+            places.append(self.home_m)
+        return min(places, key=lambda place: math.dist(place[:2], self.body.position_m[:2]))
 
     def _steer(self) -> None:
         p, position_m = self.parameters, self.body.position_m

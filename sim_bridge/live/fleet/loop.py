@@ -27,10 +27,11 @@ class Fleet:
         link: MavLink,
         socket: sockets.Socket,
         publish: Callable[[Record], None],
+        system_id: int | None = None,
     ) -> None:
         self.slots = 0  # played so far
         self._devices, self._seed, self._publish = devices, seed, publish
-        self._link, self._socket, self._watch = link, socket, Watch(link)
+        self._link, self._socket, self._watch = link, socket, Watch(link, system_id)
         self._session, self._sequence = secrets.token_hex(8), itertools.count()
         self._last: wire.Grant | None = None
         self._served: dict[int, str | None] = {}
@@ -46,6 +47,8 @@ class Fleet:
             poller.poll(50)
             self._watch.listen()
             self._take_grants()
+            if self._last or self._watch.is_armed:
+                self._watch.settle()
             played = False
             while self._play_slot():
                 played = True

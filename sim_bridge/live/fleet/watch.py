@@ -4,8 +4,9 @@ import bisect
 from collections import deque
 from operator import attrgetter
 
-from sim_bridge.live.mavlink import MavLink
+from sim_bridge.live.mavlink import MavLink, Message
 from sim_bridge.missions.devices import Motion
+from uav_agent.autopilot import identity
 from uav_agent.autopilot.telemetry import Fix, Telemetry
 from uav_agent.site import Anchor
 
@@ -13,7 +14,11 @@ _FIXES_KEPT = 1000
 
 
 class Watch:
-    def __init__(self, link: MavLink) -> None:
+    """Follows `system_id`, or without one the link's only vehicle."""
+
+    def __init__(self, link: MavLink, system_id: int | None) -> None:
+        self._system_id, self._is_settled = system_id, system_id is not None
+        self._vehicles: dict[int, identity.VehicleIdentity] = {}
         self.time_s = 0.0
         self.has_landed = False  # disarmed again, after it was armed
         self._link = link
@@ -23,9 +28,12 @@ class Watch:
     def listen(self) -> None:
         telemetry = self._telemetry
         for message in self._link.receive():
-            if message.get_srcComponent() != 1:
-                continue
             name = message.get_type()
+            if name == "HEARTBEAT" and not self._is_settled:
+                self._hear(message)
+            sender = message.get_srcSystem(), message.get_srcComponent()
+            if sender != (self._system_id, identity.AUTOPILOT_COMPONENT):
+                continue
             if name in ("GLOBAL_POSITION_INT", "LOCAL_POSITION_NED"):  # one lasts without GPS
                 self.time_s = max(self.time_s, message.time_boot_ms / 1e3)
             if name in ("GLOBAL_POSITION_INT", "HEARTBEAT"):
@@ -34,6 +42,21 @@ class Watch:
                 self.has_landed = (self.has_landed or was_armed) and not telemetry.armed
                 if telemetry.fix and telemetry.fix is not last:
                     self._fixes.append(telemetry.fix)
+
+    def _hear(self, heartbeat: Message) -> None:
+        sender = heartbeat.get_srcSystem(), heartbeat.get_srcComponent()
+        if vehicle := identity.identify(*sender, heartbeat.to_dict()):
+            self._vehicles[vehicle.system_id] = vehicle
+            identity.insist_on_one(self._vehicles)
+            self._system_id = vehicle.system_id
+
+    def settle(self) -> None:
+        """Keep to the vehicle that was heard, whoever joins the link from now on."""
+        self._is_settled = self._system_id is not None
+
+    @property
+    def is_armed(self) -> bool:
+        return self._telemetry.armed
 
     @property
     def has_fix(self) -> bool:

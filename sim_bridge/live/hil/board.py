@@ -8,6 +8,7 @@ from sim_bridge.live.hil.aircraft import Aircraft
 from sim_bridge.live.hil.pace import Pace
 from sim_bridge.live.hil.peers import SIMULATOR_COMPONENT, Peers
 from sim_bridge.live.mavlink import MavLink, Message, Serial, dialect, parse_url, unpack_parameter
+from uav_agent.autopilot.identity import VehicleIdentity, identify, insist_on_px4
 from uav_agent.errors import InputError, RunError
 
 GPS_DELAY_S = 0.11  # what a board expects: the default of EKF2_GPS_DELAY
@@ -55,12 +56,15 @@ def admit(board: MavLink, going: Callable[[], bool]) -> int:
     heartbeat = _ask(
         board,
         lambda: board.mav.heartbeat_send(0, dialect.MAV_AUTOPILOT_INVALID, 0, 0, 0),
-        _is_heartbeat,
+        lambda message: _vehicle(message) is not None,
         going,
         f"no PX4 heartbeat on {board.url}; check the cable and baud rate, and close any other "
         "program that has the port, such as QGroundControl",
     )
-    system: int = heartbeat.get_srcSystem()
+    vehicle = _vehicle(heartbeat)
+    assert vehicle is not None
+    insist_on_px4(vehicle)
+    system = vehicle.system_id
     value = _ask(
         board,
         lambda: board.mav.param_request_read_send(system, 1, b"SYS_HITL", -1),
@@ -87,9 +91,7 @@ def feed(board: MavLink, aircraft: Aircraft, peers: Peers, going: Callable[[], b
             if message.get_type() == "HIL_ACTUATOR_CONTROLS":
                 aircraft.drive(message)
                 driven_s = time.monotonic()
-            elif (
-                _is_heartbeat(message) and not message.base_mode & dialect.MAV_MODE_FLAG_HIL_ENABLED
-            ):
+            elif (vehicle := _vehicle(message)) and not vehicle.in_hil:
                 raise RunError("the board has left HIL mode, so it is no longer fed")
             else:
                 peers.tell_all(message)
@@ -112,10 +114,11 @@ def _silence(aircraft: Aircraft) -> str:
     )
 
 
-def _is_heartbeat(message: Message) -> bool:
-    return message.get_type() == "HEARTBEAT" and bool(
-        message.autopilot == dialect.MAV_AUTOPILOT_PX4
-    )
+def _vehicle(message: Message) -> VehicleIdentity | None:
+    """The vehicle whose heartbeat this is, if it is one."""
+    if message.get_type() != "HEARTBEAT":
+        return None
+    return identify(message.get_srcSystem(), message.get_srcComponent(), message.to_dict())
 
 
 def _receive(board: MavLink, timeout_s: float = 0.0) -> list[Message]:

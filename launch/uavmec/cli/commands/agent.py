@@ -14,6 +14,7 @@ from uavmec.processes.watchdog import Watchdog
 def agent(
     scenario: ScenarioName,
     autopilot: Annotated[str, Option(metavar="URL", help="The autopilot's link.")] = AUTOPILOT_URL,
+    system_id: flight.SystemId = None,
     policy: PolicyName = None,
     seconds: flight.Seconds = None,
     overrides: Overrides = None,
@@ -43,7 +44,7 @@ def agent(
     """Run the onboard agent: check, arm, take off, serve, return and land."""
     watchdog = Watchdog()  # before the slow imports
     from sim_bridge.scenario import load_scenario
-    from uav_agent.autopilot.preflight import Permissions
+    from uav_agent.autopilot.check import Permissions
     from uav_agent.flight.state import COMPLETED
     from uavmec.processes.agent import claim_log, run_agent
 
@@ -53,6 +54,7 @@ def agent(
             world,
             url=autopilot,
             via=via,
+            system_id=system_id,
             label=label,
             policy=policy,
             pattern=pattern,

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import uavmec
+from uavmec.cli.flight_options import SystemId
 from uavmec.cli.options import Json, Keys, Overrides, PolicyName
 from uavmec.cli.terminal import show
 
@@ -20,6 +21,7 @@ def doctor(
     autopilot: Annotated[
         str | None, Option(metavar="URL", help="The autopilot's link.", show_default=_INSTALLED)
     ] = None,
+    system_id: SystemId = None,
     policy: PolicyName = None,
     overrides: Overrides = None,
     log_dir: Annotated[
@@ -34,6 +36,7 @@ def doctor(
         uavmec.doctor(
             scenario,
             autopilot=autopilot,
+            system_id=system_id,
             policy=policy,
             overrides=overrides,
             log_dir=log_dir,

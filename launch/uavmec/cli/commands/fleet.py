@@ -6,6 +6,7 @@ from typer import Option
 from uav_agent.net.sockets import DEVICES_ENDPOINT, FLEET_FEED_ENDPOINT
 from uav_agent.system.signals import stop_on_signals
 from uavmec.cli import peer_options as peers
+from uavmec.cli.flight_options import SystemId
 from uavmec.cli.options import Json, Keys, Overrides, ScenarioName, Seed
 from uavmec.cli.terminal import finish
 from uavmec.console import say
@@ -16,6 +17,7 @@ def fleet(
     autopilot: Annotated[
         str, Option(metavar="URL", help="A MAVLink link of its own; it only listens.")
     ] = "udpin://127.0.0.1:14550",
+    system_id: SystemId = None,
     agent: peers.Agent = DEVICES_ENDPOINT,
     feed: Annotated[
         str, Option(metavar="ENDPOINT", help="Where stations ask for the devices' own account.")
@@ -44,6 +46,6 @@ def fleet(
         Feed(feed, keys) as records,
     ):
         say(f"simulating {len(devices.names)} users, seed {seed}")
-        running = Fleet(devices, seed, link, socket, records.publish)
+        running = Fleet(devices, seed, link, socket, records.publish, system_id)
         running.run(stop)
     finish({"slots": running.slots, "flown": devices.account()[1]}, as_json=as_json)

@@ -29,6 +29,7 @@ def fly(
             rich_help_panel=_AUTOPILOT,
         ),
     ] = "embedded",
+    system_id: flight.SystemId = None,
     speed: Annotated[
         float, Option(help="Times real time, if it is launched here.", rich_help_panel=_AUTOPILOT)
     ] = 1.0,
@@ -86,6 +87,7 @@ def fly(
             seed=seed,
             overrides=overrides,
             autopilot=autopilot,
+            system_id=system_id,
             speed=speed,
             px4=px4,
             ulog=ulog,

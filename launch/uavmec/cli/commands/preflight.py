@@ -10,6 +10,7 @@ from uavmec.cli.terminal import show
 
 def preflight(
     url: Annotated[str, Argument(metavar="URL", help="The autopilot's link.")],
+    system_id: flight.SystemId = None,
     scenario: Annotated[str, Option(help="The preset or TOML file to be flown.")] = "field",
     policy: PolicyName = None,
     overrides: Overrides = None,
@@ -21,6 +22,7 @@ def preflight(
     show(
         uavmec.preflight(
             url,
+            system_id=system_id,
             scenario=scenario,
             policy=policy,
             overrides=overrides,
