@@ -11,6 +11,7 @@ from sim_bridge.live.px4 import Px4, find_px4
 from tests.flight.cable import Cable
 
 _IMU = 0x3F
+_NO_BATTERY = {"SIM_BAT_ENABLE": 0, "CBRK_SUPPLY_CHK": 894281}  # as on a board with airframe 1100
 
 
 class _Clock:
@@ -91,5 +92,5 @@ def sih_board(px4_path, links=()):
     """The same for SYS_HITL 2, where PX4 runs its own physics."""
     with Cable(921_600) as cable, Px4(find_px4(px4_path)) as px4:
         _start_in_hil(px4)
-        px4.start([cable.urls[0], *links], parameters={"SYS_HITL": 2})
+        px4.start([cable.urls[0], *links], parameters={"SYS_HITL": 2, **_NO_BATTERY})
         yield cable

@@ -3,6 +3,7 @@
 import itertools
 import math
 import select
+import socket
 import struct
 import threading
 import time
@@ -10,7 +11,9 @@ from collections import defaultdict
 
 from sim_bridge.live.mavlink import MavLink, dialect
 from tests.flight.breakdowns import STALL_S, Stall
+from tests.flight.stored import polygon
 from tests.support import wait_for
+from uavmec.processes.supervisor import free_ports
 
 # PX4's numbers, written out so that the stand-in is not judged by its own table.
 POSITION, TAKEOFF, HOLD = 0x00030000, 0x02040000, 0x03040000
@@ -18,6 +21,7 @@ RETURN, LAND, OFFBOARD = 0x05040000, 0x06040000, 0x00060000
 ALTITUDE = 0x00020000
 SETPOINT = "SET_POSITION_TARGET_LOCAL_NED"
 _ANY_PORT = "udpin://127.0.0.1:0"
+_AUTOPILOT = dialect.MAVLink(None, 1, 1)
 _METRES_A_DEGREE = 111_195
 
 
@@ -34,6 +38,14 @@ class Tap:
         self.autopilot_url, self.agent_url = map(sender_url, self.links)
         self.sent = []
         self.uplink = self.downlink = True
+        self.rewrites = {}  # for a kind of message from the autopilot, the fields to change
+
+    def send_to_a_port(self):
+        """Let the agent listen, so that others can send to it too. Gives its URL."""
+        url = f"udpin://127.0.0.1:{free_ports(socket.SOCK_DGRAM, 1)[0]}"
+        self._agent = MavLink(url.replace("udpin", "udpout"))
+        self.links += (self._agent,)
+        return url
 
     def pump(self, time_s):
         for data in self._agent.read():
@@ -44,7 +56,15 @@ class Tap:
                 self.sent.append(message)
         for data in self._autopilot.read():
             if self.downlink:
-                self._agent.write(data)
+                self._agent.write(self._rewritten(data) if self.rewrites else data)
+
+    def _rewritten(self, data):
+        packets = []
+        for message in self._autopilot.decode(data):
+            fields = self.rewrites.get(message.get_type(), {})
+            vars(message).update(fields)
+            packets.append(message.pack(_AUTOPILOT) if fields else message.get_msgbuf())
+        return b"".join(packets)
 
     def setpoints(self, since_s=0):
         return [m for m in self.sent[:] if m.get_type() == SETPOINT and m.seen_s >= since_s]
@@ -157,6 +177,10 @@ class Observer:
         return bool(self.latest("SYS_STATUS").onboard_control_sensors_health >> 28 & 1)
 
     @property
+    def has_radio(self):
+        return bool(self.latest("SYS_STATUS").onboard_control_sensors_present >> 16 & 1)
+
+    @property
     def landed(self):
         return self.latest("EXTENDED_SYS_STATE").landed_state == 1
 
@@ -242,6 +266,13 @@ class Observer:
     def select(self, mode):
         return self.command(176, 1, mode >> 16 & 255, mode >> 24)
 
+    def is_refused(self, mode):
+        """Judged by the mode, since newer PX4 acknowledges every such command as accepted."""
+        asked_s = self.time_s
+        self.select(mode)
+        self.watch(1)
+        return mode not in self.modes_since(asked_s)
+
     def arm(self):
         self.until(lambda: self.command(400, 1) == 0, "arming", 10)
 
@@ -285,24 +316,32 @@ class Observer:
         self.send("set_gps_global_origin", 1, latitude, origin.longitude, altitude_mm)
 
     def upload_fence(self, corners_m):
+        self.store(1, polygon(corners_m))
+
+    def store(self, kind, items):
+        """Upload the fence (1) or the rally points (2), at the height of home."""
         east_m = _METRES_A_DEGREE * math.cos(math.radians(self.start.lat / 1e7))
-        request = "mission_count", 1, 1, len(corners_m), 1
-        for n, (x, y) in enumerate(corners_m):
+        request = "mission_count", 1, 1, len(items), kind
+        for n, (command, size, x, y) in enumerate(items):
             self.ask("MISSION_REQUEST", lambda m, n=n: m.seq == n, *request)
             latitude = self.start.lat + round(y / _METRES_A_DEGREE * 1e7)
             longitude = self.start.lon + round(x / east_m * 1e7)
-            vertex = dialect.MAV_CMD_NAV_FENCE_POLYGON_VERTEX_INCLUSION, 0, 0, len(corners_m)
-            request = "mission_item_int", 1, 1, n, 0, *vertex, 0, 0, 0, latitude, longitude, 0, 1
+            item = command, 0, 0, size, 0, 0, 0, latitude, longitude, 0, kind
+            request = "mission_item_int", 1, 1, n, 3, *item
         assert self.ask("MISSION_ACK", bool, *request).type == 0
+
+    def fence_items(self):
+        count = self.ask("MISSION_COUNT", bool, "mission_request_list", 1, 1, 1).count
+        items = []
+        for n in range(count):
+            request = "mission_request_int", 1, 1, n, 1
+            items.append(self.ask("MISSION_ITEM_INT", lambda m, n=n: m.seq == n, *request))
+        self.send("mission_ack", 1, 1, 0, 1)
+        return items
 
     def fence(self):
         """The corners of the autopilot's fence, as it reads back."""
-        count = self.ask("MISSION_COUNT", bool, "mission_request_list", 1, 1, 1).count
-        corners_m = []
-        for n in range(count):
-            request = "mission_request_int", 1, 1, n, 1
-            item = self.ask("MISSION_ITEM_INT", lambda m, n=n: m.seq == n, *request)
+        items = self.fence_items()
+        for item in items:
             item.lat, item.lon, item.alt = item.x, item.y, 0
-            corners_m.append(self.place(item)[:2])
-        self.send("mission_ack", 1, 1, 0, 1)
-        return corners_m
+        return [self.place(item)[:2] for item in items]

@@ -109,10 +109,11 @@ class Rig:
         self.processes.append(process)
         return process
 
-    def start_autopilot(self, speed=1):
+    def start_autopilot(self, speed=1, radio=True):
         urls = sender_url(self.drone.link), self.autopilot_url, f"udpout://{self._fleet_link}"
         links = [f"--link={url}" for url in urls]
-        self.spawn("autopilot", *self.scenario, *links, "--speed", speed, *self.px4)
+        options = "--speed", speed, *self.px4, *["--no-radio"] * (not radio)
+        self.spawn("autopilot", *self.scenario, *links, *options)
         self.drone.connect()
         return self.drone
 
@@ -123,8 +124,26 @@ class Rig:
     def start_agent(self, *arguments, simulated=True, **options):
         where = "--autopilot", self.agent_url, "--devices", self.devices, "--feed", self.feed
         what = "--policy", self.policy, "--log", self.log, "--yes", *["--simulated"] * simulated
+        where += "--system-id", 1  # which spares the wait for other vehicles
         self.agent = self.spawn("agent", *self.scenario, *where, *what, *arguments, **options)
         return self.agent
+
+    def refusal(self, *arguments, **options):
+        """What an agent says that must end without a setpoint or a command."""
+        agent = self.start_agent(*arguments, **options)
+        assert agent.wait(120) in (1, 2)
+        assert self.tap.silent_since(0)
+        assert not self.drone.armed
+        return agent.said()
+
+    def preflight(self, *arguments):
+        """The checks that fail, with what each found."""
+        process = self.spawn("preflight", self.agent_url, "--scenario", *self.scenario, *arguments)
+        assert process.wait(120) in (0, 1)
+        return {c["name"]: c["found"] for c in process.result()["checks"] if not c["passed"]}
+
+    def quicken(self):
+        self.drone.set(**QUICK, **({} if self.px4 else QUICK_LANDING))
 
     def start_station(self, feed=None):
         arguments = "--agent", feed or self.feed, "--log", self.ground_log, "--no-page"
@@ -136,7 +155,7 @@ class Rig:
             self.start_fleet()
         # Unlike the stand-in, PX4 does not wait for a busy machine.
         self.start_autopilot(min(speed, 2) if self.px4 else speed)
-        self.drone.set(**QUICK, **({} if self.px4 else QUICK_LANDING))
+        self.quicken()
         self.start_agent(*arguments, **options)
         return self.drone
 

@@ -9,7 +9,7 @@ from tests.flight.observer import HOLD, LAND, OFFBOARD, POSITION, RETURN, TAKEOF
 
 @pytest.fixture
 def drone(rig):
-    return rig.start_autopilot(speed=3)
+    return rig.start_autopilot(speed=3, radio=False)
 
 
 def climb_in_offboard(drone, height_m=10):
@@ -37,12 +37,12 @@ def test_it_starts_with_unsafe_parameters_and_stretches_time_outs(rig):
 
 
 def test_offboard_loss_sinks_by_default_and_one_setpoint_ends_a_return(rig):
-    drone = rig.start_autopilot()
+    drone = rig.start_autopilot(radio=False)
     climb_in_offboard(drone)
     drone.setpoint = None
     drone.until_mode(POSITION)
     drone.until(lambda: drone.height_m < 7, "sinking", 10)
-    assert drone.select(OFFBOARD) != 0
+    assert drone.is_refused(OFFBOARD)
 
     drone.set(COM_OBL_RC_ACT=3)
     drone.setpoint = 9, 0, 10

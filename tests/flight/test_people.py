@@ -115,6 +115,7 @@ def offer_to_a_flying_pilot(rig, speed):
     drone.take_off(5)
     drone.watch(2)
     assert rig.tap.silent_since(0)
+    assert drone.fence() == []
     assert rig.order("handover") is None
     drone.until(rig.tap.setpoints, "the offer")
     return drone
@@ -140,8 +141,15 @@ def test_an_offer_that_the_pilot_ignores_lapses(rig):
     offered_s = rig.tap.setpoints()[0].seen_s
     drone.watch(40)
     assert rig.tap.setpoints()[-1].seen_s - offered_s < 31
-    assert drone.select(OFFBOARD) != 0
+    assert drone.is_refused(OFFBOARD)
     assert rig.tap.commands() == []
+
+    assert len(drone.fence()) == 4
+    drone.select(LAND)
+    drone.until(lambda: not drone.armed, "disarming")
+    drone.until(lambda: "MISSION_CLEAR_ALL" in {m.get_type() for m in rig.tap.sent[:]}, "tidying")
+    drone.until(lambda: drone.fence() == [], "the fence's removal")
+    assert rig.agent.poll() is None  # it waits for the next flight
 
 
 def test_in_shadow_mode_it_decides_and_sends_nothing(rig):

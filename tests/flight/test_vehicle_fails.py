@@ -56,32 +56,26 @@ def test_the_estimators_origin_moves(rig):
 
 def test_a_low_battery_returns_in_time(rig):
     rig.change_site(size_m=200)
-    drone = rig.serve(speed=5)
-    drone.set(MPC_XY_CRUISE=5.0, MPC_LAND_SPEED=0.7, MPC_LAND_CRWL=0.3)  # PX4's own pace
-    drone.set(SIM_BAT_MIN_PCT=0.0, SIM_BAT_DRAIN=150.0)
+    drone = rig.start_autopilot(speed=2 if rig.px4 else 5)
+    drone.set(SIM_BAT_DRAIN=150.0)  # and Return is at PX4's own pace
+    rig.start_fleet()
+    rig.start_agent()
+    rig.until_serving()
     rig.steer("10 0")
     drone.until_mode(RETURN, within_s=120)
     assert drone.intended == RETURN  # the agent's decision, before PX4's failsafe
     assert drone.place()[0] > 100
     drone.until(lambda: drone.landed, "landing", 120)
     assert math.hypot(*drone.place()[:2]) < 3
-    assert min(status.battery_remaining for status in drone.since("SYS_STATUS", 10)) > 7
+    assert min(status.battery_remaining for status in drone.since("SYS_STATUS", 10)) > 15
     assert rig.outcome() == "battery low"
-
-
-def refusal(rig, *arguments, **options):
-    agent = rig.start_agent(*arguments, **options)
-    assert agent.wait(120) in (1, 2)
-    assert rig.tap.silent_since(0)
-    assert not rig.drone.armed
-    return agent.said()
 
 
 def test_unsafe_parameters_are_named_and_left_alone(rig):
     rig.change_site(latitude_deg=47.0, longitude_deg=8.0, ground_amsl_m=400.0, ceiling_m=20)
     drone = rig.start_autopilot()
     drone.set(COM_OF_LOSS_T=30.0, COM_LOW_BAT_ACT=0, NAV_RCL_ACT=1, GF_ACTION=0)
-    said = refusal(rig, simulated=False)
+    said = rig.refusal(simulated=False)
     for name in [
         "OF_LOSS_T",
         "OBL_RC_ACT",
@@ -98,8 +92,8 @@ def test_unsafe_parameters_are_named_and_left_alone(rig):
 def test_a_bad_model_or_a_far_site_is_refused_with_the_cause(rig):
     rig.start_autopilot()
     model = shutil.copy(SHIPPED / "field.onnx", rig.folder / "damaged.onnx")
-    assert "slot" in refusal(rig, "--policy", model, "--set", "slot_s=0.2")
+    assert "slot" in rig.refusal("--policy", model, "--set", "slot_s=0.2")
     model.write_bytes(model.read_bytes()[:-999])
-    assert "damaged.onnx" in refusal(rig, "--policy", model)
+    assert "damaged.onnx" in rig.refusal("--policy", model)
     rig.change_site(latitude_deg=47.41, longitude_deg=8.5456, ground_amsl_m=489.0)
-    assert "m from the site" in refusal(rig)
+    assert "m from the site" in rig.refusal()

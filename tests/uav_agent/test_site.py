@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sim_bridge.live.embedded.parameters import defaults
 from uav_agent.autopilot.fence import fence_for
 from uav_agent.autopilot.parameters import rules
 from uav_agent.site import Anchor, Site, Vector
@@ -25,11 +26,14 @@ def test_a_point_comes_back_from_the_earth_even_across_the_date_line(latitude, l
 
 def test_the_fence_holds_home_and_leaves_room_to_stop():
     assert fence_for(Site(), Vector(-60, 200, 0), 1.0) == (-105, -65, 465, 465)
+    assert fence_for(Site(), Vector(-60, 200, 0), 1.0, braking_m_s2=1) == (-130, -90, 490, 490)
 
 
-def test_the_shipped_parameter_file_holds_each_rule_s_cure():
+def test_the_shipped_parameter_file_makes_px4s_defaults_safe():
     lines = (files("uavmec") / "px4/uavmec.params").read_text().splitlines()
     rows = [line.split("\t") for line in lines if not line.startswith("#")]
     shipped = {name: {"6": int, "9": float}[kind](value) for *_, name, value, kind in rows}
-    assert repr(shipped) == repr({rule.name: rule.value for rule in sorted(rules(Site()))})
+    cures = {rule.name: rule.value for rule in rules(Site())}
+    assert repr(shipped) == repr({name: cures[name] for name in shipped})
+    assert all(rule.allows((defaults() | shipped)[rule.name]) for rule in rules(Site()))
     assert all(rule.allows(rule.value) for rule in rules(Site()))

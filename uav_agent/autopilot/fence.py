@@ -86,10 +86,12 @@ def _same(a: StoredItem, b: StoredItem) -> bool:
 
 
 def put_back(link: Link) -> str | None:
-    """Undo what any agent did to the fence. Gives what went wrong."""
+    """Undo what any agent did to the fence. Gives what kept it from that."""
     try:
         stored = link.download_fence()
         if (theirs := operators(stored)) != stored:
+            if link.telemetry.armed:
+                return "the drone is armed, and may need it"
             store(link, theirs)
     except TransferError as error:
         return str(error)

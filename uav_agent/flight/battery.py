@@ -12,7 +12,8 @@ _SAFETY_FACTOR = 1.3
 _MARGIN = 0.03  # for the reading's noise, and for PX4's rounding up to whole per cent
 _SETTLING_S = 4  # the voltage sags as the rotors take the load
 _UNEXPLAINED = 0.025  # this much of any fall may still be sag, which matters in a short history
-_BLOCKS = 6
+_FEWEST_BLOCKS, _MOST_BLOCKS = 6, 12
+_TRIM = 4
 _SHORTEST_WINDOW_S, _LONGEST_WINDOW_S = 90, 900
 _UNREPORTED_S = 5.0
 _PAUSES_S = 6.0  # Return turns to face home, and stops over it
@@ -83,15 +84,20 @@ def _drain_per_s(history: tuple[tuple[float, float], ...]) -> float:
     A change of load moves the reading by a step, which spoils one or two slopes. A real drain
     shows in all of them.
     """
-    if len(history) < 2 * _BLOCKS:
+    count = min(len(history) // 2, _MOST_BLOCKS)
+    if count < _FEWEST_BLOCKS:
         return 0.0
-    edges = [len(history) * n // _BLOCKS for n in range(_BLOCKS + 1)]
+    edges = [len(history) * n // count for n in range(count + 1)]
     blocks = [
         [fmean(column) for column in zip(*history[start:end], strict=True)]
         for start, end in itertools.pairwise(edges)
     ]
     slopes = sorted((a[1] - b[1]) / (b[0] - a[0]) for a, b in itertools.pairwise(blocks))
-    return max(0.0, fmean(slopes[1:-1]) - _UNEXPLAINED / (history[-1][0] - history[0][0]))
+    return max(
+        0.0,
+        fmean(slopes[count // _TRIM : -(count // _TRIM)])
+        - _UNEXPLAINED / (history[-1][0] - history[0][0]),
+    )
 
 
 def reason_to_return(drain: Drain, vehicle: Vehicle, profile: ReturnProfile) -> str | None:

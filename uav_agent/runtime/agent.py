@@ -102,27 +102,22 @@ class Agent:
         """Only the `last` checks before the agent takes the drone upload its fence."""
         setup = self._setup
         may = setup.may._replace(tidy_fence=True, upload_fence=last) if changing else Permissions()
-        had_fence, self._fence_is_ours = (
-            self._fence_is_ours,
-            self._fence_is_ours or may.upload_fence,
-        )
+        self._fence_is_ours |= may.upload_fence
         service_s = setup.slots * setup.slot_s
         preflight = run_checks(self._link, setup.site, self._anchor, may, service_s)
-        if any(not check.passed and check.name != "fence" for check in preflight.checks):
-            self._fence_is_ours = had_fence
         for check in [] if may.simulated else preflight.changed:
             setup.say(f"set {check.name} to {check.found}")
         return preflight
 
     def _put_fence_back(self) -> str | None:
-        """Gives what the operator must know if that fails. In the air the fence is still needed."""
+        """Gives what the operator must know if that fails."""
         if not self._fence_is_ours:
             return None
         self._fence_is_ours = False
-        cause = "the drone is armed" if self._link.telemetry.armed else fence.put_back(self._link)
+        cause = fence.put_back(self._link)
         return cause and (
-            f"the agent's fence is still on the autopilot ({cause}), and denies arming elsewhere; "
-            f"the next flight removes it, or {command('preflight')} with "
+            f"the agent's fence may still be on the autopilot ({cause}), and would deny arming "
+            f"elsewhere; the next flight removes it, and so does {command('preflight')} with "
             f"{option('set_parameters', True)}"
         )
 

@@ -99,7 +99,7 @@ class ProcessManager:
         except (InputError, RunError) as error:
             failure = str(error)
         if failure:
-            say(f"the agent's fence is still on the autopilot: {failure}")
+            say(f"the agent's fence may still be on the autopilot: {failure}")
 
     def _await_landing(self, fleet: Child) -> None:
         """The fleet ends when it has seen the drone land."""

@@ -65,6 +65,16 @@ def test_return_climbs_flies_home_lands_and_disarms():
     assert not vehicle.commander.armed
 
 
+@pytest.mark.parametrize("speed_m_s", [0, 10])
+def test_its_battery_drains_by_the_power_model(speed_m_s):
+    vehicle = hovering("quadrotor.battery_wh=20")
+    fly(vehicle, 10, (speed_m_s, 0))
+    before = vehicle.battery.fraction
+    fly(vehicle, 20, (speed_m_s, 0))
+    used_j = (before - vehicle.battery.fraction) * 20 * 3600
+    assert used_j == pytest.approx(20 * load_scenario("field").power.steady_w(speed_m_s), rel=0.02)
+
+
 def test_left_on_the_ground_it_disarms():
     vehicle = EmbeddedVehicle(load_scenario("field"))
     assert not vehicle.arm()  # no position yet

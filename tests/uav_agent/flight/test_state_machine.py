@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from tests.uav_agent.flight.vehicles import CENTRE, PARKED, SITE
 from uav_agent.flight import state_machine
+from uav_agent.flight.battery import ReturnProfile
 from uav_agent.flight.state import FlightConfig, FlightState, Guidance, Inputs, Phase
 from uav_agent.flight.vehicle import Command
 from uav_agent.site import Vector
@@ -17,7 +18,7 @@ class World:
     """An obedient vehicle that jumps to where it is wanted, and faults to do to it."""
 
     def __init__(self, start="takeoff", **vehicle):
-        self.config = FlightConfig(SITE, start, offboard_loss_s=1.0, return_height_m=12)
+        self.config = FlightConfig(SITE, start, 1.0, ReturnProfile(height_m=12))
         self.state, self.vehicle, self.now_s = FlightState(), PARKED._replace(**vehicle), 0.0
         self.guidance, self.deaf = Guidance(CENTRE), False
         self.sent = []
@@ -63,7 +64,9 @@ EVENTS = st.one_of(
     st.tuples(st.just("failsafe"), st.sampled_from(["return", "land", "hold", "offboard"])),
     st.tuples(st.just("order"), st.sampled_from(["hold", "resume", "return", "land", "handover"])),
     st.tuples(st.sampled_from(["gap_s", "vehicle_gap_s", "age_s"]), st.floats(0, 1.2)),
-    st.tuples(st.sampled_from(["stop", "deaf", "armed", "position_valid"]), st.booleans()),
+    st.tuples(
+        st.sampled_from(["stop", "deaf", "armed", "position_valid", "has_radio"]), st.booleans()
+    ),
     st.tuples(st.just("battery_fraction"), st.floats(0, 1)),
     st.tuples(st.just("velocity"), st.tuples(st.floats(), st.floats())),
     st.tuples(st.just("fault"), st.sampled_from([None, "it broke"])),
@@ -226,16 +229,49 @@ def test_it_turns_home_while_the_charge_covers_the_way(endurance_s, distance_m):
         world.tick()
     left_on_landing = charge - (distance_m / 5 + 12) / endurance_s
     assert world.state.outcome == "battery low"
-    assert 0.14 <= left_on_landing <= 0.3
+    assert 0.15 <= left_on_landing <= 0.35
 
 
-def test_the_battery_of_px4_sitl_does_not_end_the_flight():
+@pytest.mark.parametrize("phase", [Phase.WAITING, Phase.SELECTING, Phase.ARMING])
+def test_a_radio_that_goes_off_after_the_checks_keeps_it_on_the_ground(phase):
+    world = World()
+    world.guidance = Guidance(CENTRE, has_devices=phase is not Phase.WAITING)
+    world.until(phase).set(has_radio=False)
+    world.guidance = Guidance(CENTRE)
+    assert world.until(Phase.DONE).state.outcome == "the radio is off"
+    assert Command.ARM not in world.sent
+
+
+def test_it_never_climbs_into_px4s_limit_on_height():
     world = World().until(Phase.SERVING)
-    world.set(home=Vector(330, 50, 0))
-    for tick in range(900):
-        world.set(battery_fraction=round(max(0.5, 1 - tick / 600), 2))
+    world.config = world.config._replace(highest_m=40)
+    world.guidance = Guidance(Vector(50, 50, 60))
+    assert world.tick()[1:] == (None, Command.RETURN)
+    assert "GF_MAX_VER_DIST" in world.state.outcome
+
+
+@pytest.mark.parametrize(
+    ("silent", "outcome"), [(20, "completed"), (80, "all devices fell silent")]
+)
+def test_a_service_with_nobody_for_most_of_it_is_not_completed(silent, outcome):
+    world = World().until(Phase.SERVING)
+    for tick in range(101):
+        world.guidance = Guidance(CENTRE, has_devices=tick < 100 - silent, finished=tick == 100)
         world.tick()
-    assert world.state.outcome is None
+    assert world.state.outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("mode", "outcome"), [("return", "Return landed 250 m from home"), ("position", "completed")]
+)
+def test_only_a_pilot_may_land_a_completed_flight_elsewhere(mode, outcome):
+    world = World().until(Phase.SERVING)
+    world.guidance = Guidance(CENTRE, finished=True)
+    world.until(Phase.REPORTING).select(mode)
+    world.tick()
+    there = Vector(300, 50, 0)
+    world.set(position=there, home=there, landed=True, armed=False)
+    assert world.tick().state.outcome == outcome
 
 
 def test_a_drone_that_was_found_armed_is_not_taken_up_again_when_it_disarms():

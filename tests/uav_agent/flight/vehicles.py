@@ -17,4 +17,5 @@ PARKED = Vehicle(
     position_heard_s=0.0,
     mode_heard_s=0.0,
     heartbeat_heard_s=0.0,
+    has_radio=True,
 )
