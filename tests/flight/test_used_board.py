@@ -135,9 +135,11 @@ def test_a_smaller_fence_is_set_aside_only_when_asked_and_outlives_a_killed_agen
 def test_px4s_reason_for_not_arming_reaches_the_operator(rig):
     """It needs a ground station, so the agent cannot be posing as one."""
     drone = rig.start_autopilot()
-    drone.set(NAV_DLL_ACT=2)
-    rig.start_fleet()
     rig.start_agent()
+    rig.until_phase("waiting")
+    drone.set(NAV_DLL_ACT=2)
+    drone.until(lambda: not drone.may_arm, "PX4's objection")
+    rig.start_fleet()
     assert "ground control station" in rig.outcome()
     assert rig.agent.said().count("the autopilot says: Arming denied") in (1, 2)
     assert not drone.armed

@@ -11,9 +11,8 @@ LEAST_RESERVE = 0.15
 _SAFETY_FACTOR = 1.3
 _MARGIN = 0.03  # for the reading's noise, and for PX4's rounding up to whole per cent
 _SETTLING_S = 4  # the voltage sags as the rotors take the load
-_UNEXPLAINED = 0.025  # this much of any fall may still be sag, which matters in a short history
-_FEWEST_BLOCKS, _MOST_BLOCKS = 6, 12
-_TRIM = 4
+_UNEXPLAINED = 0.02  # this much of any fall may still be sag, which matters in a short history
+_FEWEST_BLOCKS, _MOST_BLOCKS = 6, 16
 _SHORTEST_WINDOW_S, _LONGEST_WINDOW_S = 90, 900
 _UNREPORTED_S = 5.0
 _PAUSES_S = 6.0  # Return turns to face home, and stops over it
@@ -93,11 +92,8 @@ def _drain_per_s(history: tuple[tuple[float, float], ...]) -> float:
         for start, end in itertools.pairwise(edges)
     ]
     slopes = sorted((a[1] - b[1]) / (b[0] - a[0]) for a, b in itertools.pairwise(blocks))
-    return max(
-        0.0,
-        fmean(slopes[count // _TRIM : -(count // _TRIM)])
-        - _UNEXPLAINED / (history[-1][0] - history[0][0]),
-    )
+    trimmed, span_s = count // 5, history[-1][0] - history[0][0]
+    return max(0.0, fmean(slopes[trimmed:-trimmed]) - _UNEXPLAINED / span_s)
 
 
 def reason_to_return(drain: Drain, vehicle: Vehicle, profile: ReturnProfile) -> str | None:

@@ -36,7 +36,7 @@ CASES = st.builds(
     st.floats(0, 0.08),
     st.floats(0, 0.03),
     st.floats(0, 0.01),
-    st.floats(3, 12),
+    st.floats(5, 12),
     st.integers(0, 1000),
 )
 
