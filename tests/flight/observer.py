@@ -70,12 +70,12 @@ class Tap:
         return [m for m in self.sent[:] if m.get_type() == SETPOINT and m.seen_s >= since_s]
 
     def commands(self, since_s=0):
-        """All but requests for telemetry, each as its number and first three parameters."""
+        """All but requests for information, each as its number and first three parameters."""
         return [
             (m.command, m.param1, m.param2, m.param3)
             for m in self.sent[:]
             if m.get_type().startswith("COMMAND") and m.get_type() != "COMMAND_ACK"
-            if m.command not in (511, 512, 520) and m.seen_s >= since_s
+            if m.command not in (401, 511, 512, 520) and m.seen_s >= since_s
         ]
 
     def silent_since(self, time_s):

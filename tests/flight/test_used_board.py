@@ -3,6 +3,7 @@
 import math
 import signal
 
+import psutil
 import pytest
 
 from tests.flight.observer import OFFBOARD, RETURN
@@ -130,6 +131,19 @@ def test_a_smaller_fence_is_set_aside_only_when_asked_and_outlives_a_killed_agen
     assert items_of(drone) != theirs
     rig.preflight("--simulated")
     assert items_of(drone) == theirs
+
+
+def test_fly_takes_the_fence_away_after_a_killed_agent(rig):
+    drone = rig.start_autopilot(speed=2)
+    rig.quicken()
+    options = "--autopilot", rig.agent_url, "--system-id", 1, "--simulated", "--no-page"
+    rig.agent = rig.spawn("fly", *rig.scenario, *options, "--policy", rig.policy, "--log", rig.log)
+    rig.until_agent(lambda: drone.height_m > 2, "lift-off")
+    assert len(drone.fence()) == 4
+    children = psutil.Process(rig.agent.pid).children(recursive=True)
+    next(child for child in children if "agent" in child.cmdline()).kill()
+    assert rig.agent.wait(120) == 1
+    assert drone.fence() == []
 
 
 def test_px4s_reason_for_not_arming_reaches_the_operator(rig):

@@ -6,8 +6,10 @@ repeat them by themselves, which rules 1 and 2 forbid.
 
 import contextlib
 import socket
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import mavsdk
@@ -158,9 +160,7 @@ class Link:
         self._check_firmware(simulated)
         baud = self.url.rpartition(":")[2]
         slow = self.url.startswith("serial") and (not baud.isdigit() or int(baud) < _SLOW_BAUD)
-        self._events = Events(self._system)
-        self._events.subscribe_events(self.telemetry.remarks.take_event)
-        self._events.subscribe_health_and_arming_checks(self.telemetry.remarks.take_report)
+        self._listen_to_events()
         # Not every autopilot has a battery, so that stream is not waited for.
         for message_id, *rates_hz in *_STREAMS.values(), (_BATTERY_STATUS, 5, 2):
             self._request(_SET_MESSAGE_INTERVAL, message_id, 1e6 / rates_hz[slow])
@@ -169,13 +169,29 @@ class Link:
         for _ in self._polls(timeout_s):
             missing = [name for name in ("HEARTBEAT", *_STREAMS) if not telemetry.counts[name]]
             if not missing and telemetry.origin_amsl_m is not None:
-                self._await_readiness()
+                self.await_readiness()
                 self._await_dictionary()
                 return
         raise UnfitAutopilotError(
             f"the autopilot sent no {', '.join(missing)} in {timeout_s:g} s",
             "take the drone outside, and wait for a GPS fix",
         )
+
+    def _listen_to_events(self) -> None:
+        remarks = self.telemetry.remarks
+        cache = Path("~/.cache/mavsdk/component_metadata").expanduser()
+        try:  # MAVSDK aborts the whole process if it cannot keep the events' texts there
+            cache.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=cache).close()
+        except OSError as error:
+            remarks.unread.append(
+                f"PX4's warnings cannot be shown without a writable {cache} ({error.strerror}); "
+                "set HOME to a folder that this user may write in"
+            )
+            return
+        self._events = Events(self._system)
+        self._events.subscribe_events(remarks.take_event)
+        self._events.subscribe_health_and_arming_checks(remarks.take_report)
 
     def _request(self, command: int, *values: float) -> None:
         with contextlib.suppress(MavlinkDirectError):  # what arrives is judged, not the answer
@@ -202,11 +218,12 @@ class Link:
         """While MAVSDK fetches the texts of PX4's events, a slow link has no room for a flight."""
         telemetry = self.telemetry
         for _ in self._polls(timeout_s):
-            if telemetry.armed or time.monotonic() - telemetry.file_heard_s > 1:
+            quiet_s = 5 if telemetry.remarks.objections is None else 1  # it pauses between files
+            if telemetry.armed or time.monotonic() - telemetry.file_heard_s > quiet_s:
                 return
 
-    def _await_readiness(self, timeout_s: float = 15.0) -> None:
-        """Give an autopilot that has just booted time to pass its own checks."""
+    def await_readiness(self, timeout_s: float = 15.0) -> None:
+        """Give an autopilot that has just booted, or been changed, time to pass its own checks."""
         telemetry = self.telemetry
         for _ in self._polls(timeout_s):
             settled = telemetry.ready_to_arm or telemetry.modes[0] != "hold"

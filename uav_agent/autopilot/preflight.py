@@ -67,10 +67,10 @@ def check_position_rate(rate_hz: float) -> Check:
 def check_px4_agrees(link: Link) -> list[Check]:
     """PX4's own checks, where they say something about a flight in Offboard."""
     telemetry = link.telemetry
-    objections = telemetry.remarks.objections
     if telemetry.armed or telemetry.modes[0] not in (HOLD, POSITION):
         return []
-    found = "; ".join(objections or ()) or "it gave no reason"
+    link.await_readiness(3.0)
+    found = "; ".join(telemetry.remarks.objections or ()) or "it gave no reason"
     passed, cure = telemetry.ready_to_arm, "mend that; QGroundControl has the details"
     return [Check("PX4's own checks", passed, "passed" if passed else found, cure)]
 

@@ -47,8 +47,6 @@ class Fleet:
             poller.poll(50)
             self._watch.listen()
             self._take_grants()
-            if self._last or self._watch.is_armed:
-                self._watch.settle()
             played = False
             while self._play_slot():
                 played = True

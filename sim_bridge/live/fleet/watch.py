@@ -49,14 +49,8 @@ class Watch:
             self._vehicles[vehicle.system_id] = vehicle
             identity.insist_on_one(self._vehicles)
             self._system_id = vehicle.system_id
-
-    def settle(self) -> None:
-        """Keep to the vehicle that was heard, whoever joins the link from now on."""
-        self._is_settled = self._system_id is not None
-
-    @property
-    def is_armed(self) -> bool:
-        return self._telemetry.armed
+            # Once the others have had time to be heard, a flight keeps its vehicle, whoever joins.
+            self._is_settled = self._telemetry.armed and self._telemetry.counts["HEARTBEAT"] > 2
 
     @property
     def has_fix(self) -> bool:
