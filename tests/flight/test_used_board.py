@@ -121,6 +121,7 @@ def test_a_smaller_fence_is_set_aside_only_when_asked_and_outlives_a_killed_agen
     rig.start_fleet()
     rig.start_agent("--set-parameters")
     rig.until_serving()
+    assert "smaller fence is set aside" in rig.agent.said()
     start_s = drone.time_s
     rig.steer("10 0")
     drone.until(lambda: drone.place()[0] > 41, "flight beyond the operator's fence")

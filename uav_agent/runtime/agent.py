@@ -107,6 +107,8 @@ class Agent:
         preflight = run_checks(self._link, setup.site, self._anchor, may, service_s)
         for check in [] if may.simulated else preflight.changed:
             setup.say(f"set {check.name} to {check.found}")
+        if may.upload_fence and may.set_parameters and not preflight.failures:
+            setup.say(f"fence: {preflight.checks[-1].found}")  # it may have set another aside
         return preflight
 
     def _put_fence_back(self) -> str | None:
