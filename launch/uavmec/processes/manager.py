@@ -8,14 +8,16 @@ from collections import Counter, deque
 from sim_bridge.live.forward import Forwarder
 from uav_agent.autopilot import fence
 from uav_agent.autopilot.link import Link
+from uav_agent.autopilot.telemetry import Telemetry
 from uav_agent.errors import InputError, RunError
 from uav_agent.system.signals import catching_stops
 from uavmec.console import say
 from uavmec.processes.supervisor import Child, Supervisor
-from uavmec.processes.table import PROCESSES, Process, Wiring
+from uavmec.processes.table import LAUNCHED, PROCESSES, Process, Wiring
 
 _POLL_S = 0.05
 _LANDING_PATIENCE_S = 600
+_LINK_GONE_S = 10
 
 
 class ProcessManager:
@@ -44,13 +46,9 @@ class ProcessManager:
             agent = started["agent"]
             if failed := self._watch(agent):
                 return failed.error() or RunError(f"the flight's {failed.name} could not start")
-            if agent.returncode < 0 and "fleet" in started and self._has_begun:
+            if agent.returncode < 0 and self._has_begun:
                 say("the agent died; waiting for the autopilot's failsafe to land the drone")
-                self._await_landing(started["fleet"])
-                if started["fleet"].returncode == 0 and (
-                    wiring.shares_a_link or wiring.request.hil
-                ):
-                    self._put_fence_back()
+                self._see_it_down()
             return agent.error()
 
     @property
@@ -88,21 +86,23 @@ class ProcessManager:
             self._restarts[process] += 1
             self._start(process)
 
-    def _put_fence_back(self) -> None:
-        """As the agent would have done, now that the drone is disarmed."""
+    def _see_it_down(self) -> None:
+        """Watch on the dead agent's link, and put the fence back as it would have done."""
         wiring = self._wiring
-        if wiring.request.agent_options["shadow"]:
-            return
         try:
-            with Link(wiring.agent_link, system_id=wiring.system_id) as link:
-                failure = fence.put_back(link)
+            with Link(wiring.agents_url, system_id=wiring.system_id) as link:
+                self._await_disarming(link.telemetry)
+                failure = None if wiring.request.agent_options["shadow"] else fence.put_back(link)
         except (InputError, RunError) as error:
             failure = str(error)
-        if failure:
+        if failure and wiring.request.autopilot not in LAUNCHED:
             say(f"the agent's fence may still be on the autopilot: {failure}")
 
-    def _await_landing(self, fleet: Child) -> None:
-        """The fleet ends when it has seen the drone land."""
-        deadline_s = time.monotonic() + _LANDING_PATIENCE_S / self._wiring.request.speed
-        while fleet.poll() is None and not self._signals and time.monotonic() < deadline_s:
+    def _await_disarming(self, telemetry: Telemetry) -> None:
+        started_s = time.monotonic()
+        deadline_s = started_s + _LANDING_PATIENCE_S / self._wiring.request.speed
+        while (telemetry.armed or not telemetry.counts["HEARTBEAT"]) and not self._signals:
+            heard_s = max(started_s, telemetry.heartbeat_heard_s)
+            if time.monotonic() > min(deadline_s, heard_s + _LINK_GONE_S):
+                return
             time.sleep(_POLL_S)

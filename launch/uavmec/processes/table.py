@@ -86,8 +86,11 @@ class Wiring:
         return [f"udpout://127.0.0.1:{port}" for port in ports]
 
     @property
-    def agent_link(self) -> str:
-        return f"udpin://127.0.0.1:{self.agent_port}"
+    def agents_url(self) -> str:
+        """The link that the agent opens."""
+        request = self.request
+        is_local = request.autopilot in LAUNCHED or self.shares_a_link or request.hil
+        return f"udpin://127.0.0.1:{self.agent_port}" if is_local else request.autopilot
 
     @property
     def system_id(self) -> int | None:
@@ -123,7 +126,7 @@ class Process(NamedTuple):
 
 
 def _agent(wiring: Wiring) -> Options:
-    request, local = wiring.request, wiring.agent_link
+    request, local = wiring.request, wiring.agents_url
     launched = request.autopilot in LAUNCHED
     return request.agent_options | {
         "autopilot": local if launched else request.autopilot,
