@@ -66,7 +66,9 @@ class BoardParameters(Result):
         ]
 
 
-def parameters(task: Task, url: str, file: PathLike, *, force: bool = False) -> BoardParameters:
+def parameters(
+    task: Task, url: str, file: PathLike, *, system_id: int | None = None, force: bool = False
+) -> BoardParameters:
     """Save a board's parameters in a file, restore them from it, or verify the board against it."""
     from uav_agent.autopilot import backup
     from uav_agent.autopilot.link import Link
@@ -75,16 +77,17 @@ def parameters(task: Task, url: str, file: PathLike, *, force: bool = False) -> 
     if task not in get_args(Task):
         raise unknown("task", str(task), get_args(Task))
     path, force = arguments.path("file", file), force is True
+    system_id = arguments.optional_whole("system_id", system_id, 1, 255)
     if task == "save":
         claim_output(path, force)
-        with Link(url) as link:
+        with Link(url, system_id=system_id) as link:
             saved = backup.read_board(link)
         write_parameters(path, saved)
         if saved.values.get("SYS_HITL", 0) > 0:
             say("note: SYS_HITL is above 0, so this is a bench set-up, not the aircraft's own")
         return BoardParameters(task, path, len(saved.values), [], [])
     saved = read_parameters(path)
-    with Link(url) as link:
+    with Link(url, system_id=system_id) as link:
         say(f"comparing the autopilot at {url} with {path}")
         restored = backup.restore(link, saved, force) if task == "restore" else []
         return BoardParameters(task, path, len(saved.values), restored, backup.compare(link, saved))

@@ -74,7 +74,12 @@ def fly(
 
     overrides, name = arguments.pairs("overrides", overrides), arguments.policy_name(policy)
     seed = arguments.whole("seed", seed, 0, MAX_SEED)
-    world, _ = limits.for_flight(arguments.load_scenario(scenario, overrides))
+    loaded = arguments.load_scenario(scenario, overrides)
+    world, _ = limits.for_flight(loaded)
+    on_hil_bridge = bool(hil) or autopilot == "hil"
+    arguments.note_unused_keys(
+        [loaded], flies=True, simulates_devices=bool(fleet), on_hil_bridge=on_hil_bridge
+    )
     mission = find_mission(world.mission)
     limits.planned_slots(world, seconds)
     chosen = None if pattern else arguments.load_policy(name, world)[1]

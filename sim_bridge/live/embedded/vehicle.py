@@ -11,7 +11,7 @@ from sim_bridge.live.embedded.parameters import defaults
 from sim_bridge.live.mavlink import Message
 from sim_bridge.live.px4 import home_at
 from sim_bridge.missions.scenario import Scenario
-from sim_bridge.physics.airframe import Airframe, VelocityLoop
+from sim_bridge.physics.airframe import VelocityLoop
 from uav_agent.site import Anchor, Vector
 
 _GPS_SETTLING_S = 0.5
@@ -28,7 +28,8 @@ class EmbeddedVehicle:
     """Vectors are east, north and up from where it started, which is `frame`'s corner."""
 
     def __init__(self, scenario: Scenario, speed: float = 1.0, radio: bool = True) -> None:
-        self.body = PointMass(_real_airframe(scenario.airframe), scenario.slot_s)
+        airframe = VelocityLoop() if scenario.airframe.idealised else scenario.airframe
+        self.body = PointMass(airframe, scenario.slot_s)
         self.frame = Anchor(*home_at(scenario.site))
         self.parameters = defaults(speed) | battery_parameters(scenario)
         self.commander = Commander(self.parameters)
@@ -183,9 +184,3 @@ class EmbeddedVehicle:
         """A point as the estimator sees it."""
         origin_m = self.origin_m
         return Vector(point_m.x - origin_m.x, point_m.y - origin_m.y, point_m.z - origin_m.z)
-
-
-def _real_airframe(airframe: Airframe) -> Airframe:
-    """The scenario's, unless that is one of the papers' idealisations, which nothing can fly."""
-    idealised = type(airframe).__module__.startswith("sim_bridge.")
-    return VelocityLoop() if idealised and not isinstance(airframe, VelocityLoop) else airframe
