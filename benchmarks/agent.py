@@ -55,6 +55,7 @@ def measure(users, seconds, px4, log):
     devices = [Device(f"device-{number:03}", endpoint) for number in range(users)]
     words = options(devices=endpoint, no_fleet=True, no_page=True, seconds=seconds, log=log)
     words += options(autopilot=px4 and "px4", px4=px4, set="site.altitude_m=10")
+    words += options(set="quadrotor.battery_wh=500")
     memory_mb, cpu_s, agent = [], [], None
     with Supervisor() as supervisor:
         fly = supervisor.start(["fly", "field", *words])

@@ -31,7 +31,7 @@ _LEVEL_M_S = 1.0  # the power curve is for level flight
 
 
 class _Topics:
-    """The first instance of each topic that we use."""
+    """The first instance of each topic that we use, and every battery."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -43,6 +43,9 @@ class _Topics:
         except Exception:  # damaged bytes raise anything from struct.error to RecursionError
             raise InputError(f"{path} is a damaged ULog") from None
         self._data = {found.name: found.data for found in datasets if found.multi_id == 0}
+        self.further_batteries = [
+            found.data for found in datasets if found.name == "battery_status" and found.multi_id
+        ]
 
     def __contains__(self, topic: str) -> bool:
         return topic in self._data
@@ -103,5 +106,8 @@ def _power(log: _Topics) -> Floats:
     time_s = log.time_s("battery_status")
     north, east, down = (log.at(time_s, "vehicle_local_position", v) for v in ("vx", "vy", "vz"))
     power_w = log.get("battery_status", "voltage_v") * log.get("battery_status", "current_a")
+    for pack in log.further_batteries:  # one with no sensor reports a current of −1
+        pack_w = np.nan_to_num(pack["voltage_v"] * pack["current_a"]).clip(min=0)
+        power_w += np.interp(time_s, pack["timestamp"] / 1e6, pack_w, left=0)
     level = (log.airborne(time_s) > 0) & (np.abs(down) < _LEVEL_M_S)
     return power_samples(np.hypot(north, east)[level], power_w[level])

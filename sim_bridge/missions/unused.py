@@ -10,6 +10,7 @@ class Use(NamedTuple):
     trains: bool = False
     flies: bool = False
     simulates_devices: bool = True
+    simulates_battery: bool = False
     on_hil_bridge: bool = False
 
 
@@ -20,7 +21,11 @@ class Unused(NamedTuple):
 
 def unused_in_any_mission(scenario: Scenario, use: Use) -> Iterator[Unused]:
     if not use.on_hil_bridge:
-        yield Unused(("quadrotor",), "only the HIL bridge flies that aircraft")
+        keys = (key for key in scenario.quadrotor.__struct_fields__ if key != "battery_wh")
+        aircraft = tuple(f"quadrotor.{key}" for key in keys)
+        yield Unused(aircraft, "only the HIL bridge flies that aircraft")
+        if not use.simulates_battery:
+            yield Unused(("quadrotor.battery_wh",), "only a simulated flight has that battery")
     if not use.flies:
         limits = "site.margin_m", "site.braking_m_s2", "site.floor_m", "site.ceiling_m"
         yield Unused(limits, "only a flight has the limiter")

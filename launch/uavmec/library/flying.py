@@ -70,15 +70,18 @@ def fly(
     from uavmec.processes import limits
     from uavmec.processes.flight_log import FlightLog
     from uavmec.processes.manager import ProcessManager
-    from uavmec.processes.table import FlightRequest, Wiring
+    from uavmec.processes.table import LAUNCHED, FlightRequest, Wiring
 
     overrides, name = arguments.pairs("overrides", overrides), arguments.policy_name(policy)
     seed = arguments.whole("seed", seed, 0, MAX_SEED)
     loaded = arguments.load_scenario(scenario, overrides)
     world, _ = limits.for_flight(loaded)
-    on_hil_bridge = bool(hil) or autopilot == "hil"
     arguments.note_unused_keys(
-        [loaded], flies=True, simulates_devices=bool(fleet), on_hil_bridge=on_hil_bridge
+        [loaded],
+        flies=True,
+        simulates_devices=bool(fleet),
+        simulates_battery=autopilot in LAUNCHED,
+        on_hil_bridge=bool(hil) or autopilot == "hil",
     )
     mission = find_mission(world.mission)
     limits.planned_slots(world, seconds)

@@ -1,3 +1,4 @@
+import copy
 import lzma
 import random
 from pathlib import Path
@@ -133,8 +134,8 @@ def assert_is_heavy(power):
     assert power_w(power, speeds) == pytest.approx(power_w(HEAVY, speeds), rel=0.03)
 
 
-@pytest.mark.parametrize("hil_state", [0, 1])
-def test_power_comes_from_a_ulog_only_outside_hil(tmp_path, ulog, hil_state):
+@pytest.mark.parametrize(("hil_state", "packs"), [(0, 1), (0, 2), (1, 1)])
+def test_power_comes_from_all_of_a_ulogs_packs_outside_hil(tmp_path, ulog, hil_state, packs):
     log = ULog(str(ulog))
     battery, motion = (
         log.get_dataset(n).data for n in ("battery_status", "vehicle_local_position")
@@ -142,7 +143,11 @@ def test_power_comes_from_a_ulog_only_outside_hil(tmp_path, ulog, hil_state):
     speed = np.interp(
         battery["timestamp"], motion["timestamp"], np.hypot(motion["vx"], motion["vy"])
     )
-    battery["current_a"] = (power_w(HEAVY, speed) / battery["voltage_v"]).astype(np.float32)
+    battery["current_a"] = (power_w(HEAVY, speed) / battery["voltage_v"] / packs).astype("f4")
+    if packs == 2:
+        second = copy.deepcopy(log.get_dataset("battery_status"))
+        second.multi_id, second.msg_id = 1, max(each.msg_id for each in log.data_list) + 1
+        log.data_list.append(second)
     status = log.get_dataset("vehicle_status").data
     status["hil_state"] = np.full_like(status["hil_state"], hil_state)
     log.write_ulog(str(tmp_path / "real.ulg"))
