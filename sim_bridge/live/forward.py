@@ -2,15 +2,13 @@
 
 import contextlib
 import select
-import threading
 import time
 from collections.abc import Iterator, Sequence
-from typing import Self
 
+from sim_bridge.live.link_thread import STALL_S, LinkThread
 from sim_bridge.live.mavlink import MavLink, Udp, dialect
 
 _COMPANION = 1, dialect.MAV_COMP_ID_ONBOARD_COMPUTER
-_STALL_S = 0.4
 _MOST_PEERS = 32
 
 
@@ -33,7 +31,7 @@ class _SharedLink(MavLink):
             super().write(data)
 
 
-class Forwarder:
+class Forwarder(LinkThread):
     """Copies an autopilot's bytes to local links, on a thread, while it is entered.
 
     What the peers of `both_ways` send goes back to the autopilot; what those of `read_only` send
@@ -46,21 +44,10 @@ class Forwarder:
             self._autopilot = opened.enter_context(_SharedLink(url, *_COMPANION))
             self._speakers = [opened.enter_context(MavLink(local)) for local in both_ways]
             self._listeners = [opened.enter_context(MavLink(local)) for local in read_only]
-            self._links = opened.pop_all()
+            super().__init__("forwarder", opened.pop_all())
         self.url = self._autopilot.url
         self._knock_s = 0.0
         self.error: OSError | None = None
-        self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="forwarder", daemon=True)
-
-    def __enter__(self) -> Self:
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stop.set()
-        self._thread.join()
-        self._links.close()
 
     def _run(self) -> None:
         routes: dict[MavLink, list[MavLink]] = {self._autopilot: self._speakers + self._listeners}
@@ -71,11 +58,10 @@ class Forwarder:
             while not self._stop.is_set():
                 sources = select.select(list(routes), [], [], 0.1)[0]
                 self._knock(heard=self._autopilot in sources)
-                # After a stall, one old setpoint would take the drone back out of its failsafe.
-                stalled, passed_s = time.monotonic() - passed_s > _STALL_S, time.monotonic()
+                stalled, passed_s = time.monotonic() - passed_s > STALL_S, time.monotonic()
                 for source in routes if stalled else sources:
                     for data in source.whole_messages():
-                        if stalled or time.monotonic() - passed_s > _STALL_S:
+                        if stalled or time.monotonic() - passed_s > STALL_S:
                             continue
                         for sink in routes[source]:
                             sink.write(data)

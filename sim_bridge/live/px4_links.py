@@ -8,13 +8,12 @@ import contextlib
 import os
 import select
 import shlex
-import threading
 import time
 import tty
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
 
+from sim_bridge.live.link_thread import STALL_S, LinkThread
 from sim_bridge.live.mavlink import MavLink, Serial, Tcp, parse_url
 from uav_agent.errors import InputError
 
@@ -24,7 +23,6 @@ GROUND_PORT = 14550
 # any of them back.
 _UNUSED_STREAMS = ["HIGHRES_IMU", "ATTITUDE", "ATTITUDE_QUATERNION", "ATTITUDE_TARGET", "ODOMETRY"]
 _DATAGRAM_BYTES = 1200  # under one Ethernet frame
-_STALL_S = 0.4
 
 
 def whole_frames_bytes(data: bytes) -> int:
@@ -66,25 +64,14 @@ class _Terminal:
             os.write(self._ours, data)
 
 
-class Px4Links:
+class Px4Links(LinkThread):
     """`commands` start the links in PX4's shell. They carry traffic while this is entered."""
 
     def __init__(self, urls: Sequence[str]) -> None:
         self._terminals: list[_Terminal] = []
         with contextlib.ExitStack() as resources:
             self.commands = [line for url in urls for line in self._open(url, resources)]
-            self._resources = resources.pop_all()
-        self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._carry, name="px4 links", daemon=True)
-
-    def __enter__(self) -> Self:
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stop.set()
-        self._thread.join()
-        self._resources.close()
+            super().__init__("px4 links", resources.pop_all())
 
     def _open(self, url: str, resources: contextlib.ExitStack) -> list[str]:
         address = parse_url(url)
@@ -101,7 +88,7 @@ class Px4Links:
         quiet = [f"mavlink stream -d {terminal.device} -s {name} -r 0" for name in _UNUSED_STREAMS]
         return [f"{start} -m onboard", *quiet]
 
-    def _carry(self) -> None:
+    def _run(self) -> None:
         sources: list[_Terminal | MavLink] = [*self._terminals, *(t.peer for t in self._terminals)]
         awake_s = time.monotonic()
         while not self._stop.is_set():
@@ -109,9 +96,8 @@ class Px4Links:
             for terminal in self._terminals:
                 if terminal in ready:
                     terminal.to_peer()
-            # After a stall, one old setpoint would take the drone back out of its failsafe.
-            stalled, awake_s = time.monotonic() - awake_s > _STALL_S, time.monotonic()
+            stalled, awake_s = time.monotonic() - awake_s > STALL_S, time.monotonic()
             for terminal in self._terminals:
                 for data in terminal.peer.read() if stalled or terminal.peer in ready else ():
-                    if not stalled and time.monotonic() - awake_s <= _STALL_S:
+                    if not stalled and time.monotonic() - awake_s <= STALL_S:
                         terminal.to_px4(data)

@@ -45,7 +45,7 @@ class Quadrotor(Section, frozen=True):
         float, key(0, 2, "The body's frontal area times its drag coefficient")
     ] = 0.03
     efficiency: Annotated[float, key(0.2, 1, "Shaft power as a share of the battery's")] = 0.75
-    battery_wh: Annotated[float, key(0.1, 1e4, "Usable energy")] = 77.0
+    battery_wh: Annotated[float, key(0.1, 1e4, "Usable energy, in any simulated flight")] = 77.0
     wind_m_s: Annotated[float, key(0, 25, "Mean wind speed")] = 0.0
     wind_from_deg: Annotated[float, key(0, 360, "The bearing that the wind comes from")] = 270.0
     gust_m_s: Annotated[
