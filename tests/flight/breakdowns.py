@@ -21,8 +21,10 @@ def breakdown(stalls, gps_stopped, agent_said, last_setpoint_s):
     """The breakdown for which the agent gave the drone up, if there was one.
 
     The observer must have seen it, and the agent must name it as its cause. A stall must also be
-    where the setpoints end.
+    where the setpoints end. `agent_said` is None in a test of PX4 alone.
     """
+    if agent_said is None:
+        return "PX4's simulated GPS stopped" if gps_stopped else None
     if gps_stopped and _LET_GO_FOR_THE_GPS.search(agent_said):
         return "PX4's simulated GPS stopped, and the agent let go"
     if last_setpoint_s is not None and _LET_GO_FOR_A_STALL.search(agent_said):

@@ -80,7 +80,8 @@ class Rig:
 
     def breakdown(self):
         """The fault of the simulation itself for which the agent gave the drone up, if any."""
-        said = "".join(p.said() for p in self.processes if p.name in ("agent", "fly"))
+        agents = [p for p in self.processes if p.name in ("agent", "fly")]
+        said = "".join(agent.said() for agent in agents) if agents else None
         last_s = max((setpoint.seen_s for setpoint in self.tap.setpoints()), default=None)
         return breakdown(self.drone.stalls, self.drone.gps_stopped, said, last_s)
 

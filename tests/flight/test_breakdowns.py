@@ -18,6 +18,7 @@ def test_a_stall_that_the_agent_outlived_or_does_not_name_explains_nothing():
     assert not breakdown(stalls, False, "the policy failed: NaN; returning", 20.1)
     assert not breakdown([], False, LET_GO, 20.1)
     assert not breakdown([], True, "serving", 20.1)
+    assert breakdown([], True, None, None) and not breakdown(stalls, False, None, None)
 
 
 def test_a_real_stall_is_recognised(rig):
