@@ -1,4 +1,4 @@
-"""The site: a square on the Earth, and the limits of flight over it."""
+"""The site: a place on the Earth, what stands on it, and the limits of flight over it."""
 
 import math
 from typing import Annotated, NamedTuple
@@ -19,6 +19,25 @@ class Vector(NamedTuple):
     x: float
     y: float
     z: float
+
+
+Point = tuple[float, float]  # east and north, in the site's frame
+Ring = tuple[Point, ...]  # a closed outline, whose first point is not repeated
+
+
+class Building(msgspec.Struct, frozen=True, array_like=True):
+    height_m: float
+    outline_m: Ring
+    courtyards_m: tuple[Ring, ...] = ()
+
+
+class SiteMap(msgspec.Struct, frozen=True, forbid_unknown_fields=True, cache_hash=True):
+    """What was read from `site.area` and `site.buildings`. It travels with the scenario."""
+
+    boundary_m: Ring | None = None  # None where the site is a square
+    zones_m: tuple[Ring, ...] = ()  # no-fly zones; a circle is a polygon around it
+    home_m: Point | None = None
+    buildings: tuple[Building, ...] = ()  # those on or near the site
 
 
 class Site(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -43,12 +62,19 @@ class Site(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     ceiling_m: Annotated[
         float, Meta(ge=2, le=1000, description="In flight: the greatest height")
     ] = 120.0
+    free_altitude: Annotated[
+        bool, Meta(description="The policy chooses the height, from `floor_m` to `ceiling_m`")
+    ] = False
+    building_clearance_m: Annotated[
+        float, Meta(ge=1, le=200, description="The least distance to a roof or a wall")
+    ] = 5.0
     latitude_deg: Annotated[Latitude | None, Meta(description="Anchor: south-west corner")] = None
     longitude_deg: Annotated[Longitude | None, Meta(description="Anchor: south-west corner")] = None
     ground_amsl_m: Annotated[
         Annotated[float, Meta(ge=-450, le=7000)] | None,
         Meta(description="Anchor: the ground's height above mean sea level"),
     ] = None
+    map: SiteMap = SiteMap()
 
     def __post_init__(self) -> None:
         if self.floor_m > self.ceiling_m:
@@ -62,6 +88,16 @@ class Site(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def height_limits(self) -> str:
         return f"site.floor_m and site.ceiling_m allow {self.floor_m:g} to {self.ceiling_m:g} m"
+
+    @property
+    def service_heights_m(self) -> tuple[float, float]:
+        """The least and the greatest height of a serving drone."""
+        return (self.floor_m, self.ceiling_m) if self.free_altitude else (self.altitude_m,) * 2
+
+    @property
+    def start_m(self) -> Vector:
+        """Where the service begins: over home, or over the centre of a square."""
+        return Vector(*self.map.home_m or (self.size_m / 2, self.size_m / 2), self.altitude_m)
 
     def allowed_height_m(self, height_m: float) -> float:
         return min(max(height_m, self.floor_m), self.ceiling_m)

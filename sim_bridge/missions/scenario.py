@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar
 from msgspec import Meta
 
 from sim_bridge.physics.airframe import Airframe, VelocityLoop
+from sim_bridge.physics.arrays import Array
 from sim_bridge.physics.channel import AirToGround, Channel
 from sim_bridge.physics.draws import World
 from sim_bridge.physics.mobility import GaussMarkov, Mobility
@@ -19,6 +20,15 @@ from uav_agent.site import Site
 FORMAT_VERSION = 1
 
 
+class FixedDevice(Section, frozen=True, array_like=True):
+    """A row of `users.table`."""
+
+    name: str
+    x_m: float
+    y_m: float
+    mbit_s: float | None = None  # its mean demand; None for that of `[demand]`
+
+
 class Users(Section, frozen=True):
     """The devices on the ground."""
 
@@ -30,6 +40,7 @@ class Users(Section, frozen=True):
         str | None,
         Meta(description="Which column of the tracks is which, such as `time_ms=stamp, track=who`"),
     ] = None
+    fixed: tuple[FixedDevice, ...] = ()  # as read from `table`
 
 
 class Scenario(Section, frozen=True):
@@ -53,6 +64,11 @@ class Scenario(Section, frozen=True):
     @property
     def slots(self) -> int:
         return max(1, round(self.duration_s / self.slot_s))
+
+    def power_w(self, velocity_m_s: Array, previous_m_s: Array, step_s: float) -> Array:
+        """The flight's power (N,) over a step between two velocities (N, 3) over the ground."""
+        level_w = self.power.power_w(velocity_m_s[..., :2], previous_m_s[..., :2], step_s)
+        return level_w + self.power.climb_w(velocity_m_s[..., 2])
 
     @property
     def world(self) -> World:

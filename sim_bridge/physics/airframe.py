@@ -48,6 +48,23 @@ class Airframe(Part, frozen=True):
         """
         raise NotImplementedError
 
+    def fly(self, drones: Drone, command_m_s: Array, step_s: float, chance: Array = None) -> Drone:
+        """The same for vectors (B, D, 3): `move` sideways, and `climb` up and down."""
+        xp, shape = namespace(command_m_s), command_m_s.shape
+        *level, wanted = (vectors[..., :2].reshape(-1, 2) for vectors in (*drones, command_m_s))
+        moved = self.move(Drone(*level), wanted, step_s, chance)
+        climbed = self.climb(Drone(*(v[..., 2:] for v in drones)), command_m_s[..., 2:], step_s)
+        return Drone._make(
+            xp.concat([sideways.reshape(*shape[:-1], 2), upward], axis=-1)
+            for sideways, upward in zip(moved, climbed, strict=True)
+        )
+
+    def climb(self, drone: Drone, command_m_s: Array, step_s: float) -> Drone:
+        """The upward components after `step_s` of a commanded rate of climb."""
+        reached = command_m_s + (drone.velocity_m_s - command_m_s) * math.e ** (-step_s / 0.3)
+        height_m = drone.position_m + (drone.velocity_m_s + reached) * (step_s / 2)
+        return drone._replace(position_m=height_m, velocity_m_s=reached)
+
 
 class VelocityLoop(Airframe, frozen=True, tag="velocity-loop"):
     """PX4's velocity controller on a multirotor: PI with anti-windup, a lag and linear drag."""

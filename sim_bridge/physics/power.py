@@ -3,8 +3,9 @@
 from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
-from sim_bridge.physics.arrays import Array, length
+from sim_bridge.physics.arrays import Array, length, squared_length
 from sim_bridge.physics.part import Part, key
 
 
@@ -12,6 +13,10 @@ class Power(Part, frozen=True):
     def power_w(self, velocity_m_s: Array, previous_m_s: Array, step_s: float) -> Array:
         """The power over a step in which the velocity went from `previous_m_s` to this one."""
         raise NotImplementedError
+
+    def climb_w(self, climb_m_s: Array) -> Array:
+        """What a rate of climb adds to that."""
+        return 0 * climb_m_s
 
     def steady_w(self, speed_m_s: float) -> float:
         """The power in level flight at one speed."""
@@ -30,13 +35,21 @@ class RotaryWing(Power, frozen=True, tag="rotary-wing"):
     air_density_kg_m3: Annotated[float, key(0.3, 2, "Density of the air")] = 1.225
     solidity: Annotated[float, key(0.001, 1, "Share of the rotor disc that is blade")] = 0.05
     disc_area_m2: Annotated[float, key(0.001, 100, "Area of the rotor disc")] = 0.503
+    climb_n: Annotated[float, key(0, 1e4, "Power for each m/s of climb")] = 20.0
+    manoeuvres: Annotated[bool, Meta(description="Whether acceleration costs power")] = False
+
+    def climb_w(self, climb_m_s: Array) -> Array:
+        return self.climb_n * climb_m_s.clip(min=0)
 
     def power_w(self, velocity_m_s: Array, previous_m_s: Array, step_s: float) -> Array:
         speed = length(velocity_m_s)
         squared = speed * speed
         x = squared / (2 * self.induced_speed_m_s**2)
-        # √(1 + x²) − x, in a form that float32 does not round to zero at high speed.
-        induced = self.induced_w / ((1 + x * x) ** 0.5 + x) ** 0.5
+        # √(load + x²) − x, in a form that float32 does not round to zero at high speed.
+        load = 1.0  # the thrust over the weight, squared
+        if self.manoeuvres:
+            load = 1 + squared_length(velocity_m_s - previous_m_s) / (9.81 * step_s) ** 2
+        induced = self.induced_w * load / ((load + x * x) ** 0.5 + x) ** 0.5
         parasite = self.drag_ratio * self.air_density_kg_m3 * self.solidity * self.disc_area_m2 / 2
         blade = 3 * self.blade_w / self.tip_speed_m_s**2
         return self.blade_w + induced + squared * (blade + parasite * speed)

@@ -53,6 +53,7 @@ class Guidance(NamedTuple):
     has_devices: bool = True
     fault: str | None = None  # why the policy gave no answer
     finished: bool = False
+    climb_m_s: float | None = None  # with a velocity, where the policy chooses the height
 
 
 class Inputs(NamedTuple):
