@@ -9,6 +9,8 @@ from msgspec import Meta
 Latitude = Annotated[float, Meta(ge=-85, le=85)]
 Longitude = Annotated[float, Meta(ge=-180, le=180)]
 
+MIN_SIZE_M, MAX_SIZE_M = 10, 5000
+
 _EQUATOR_RADIUS_M = 6_378_137.0  # WGS 84
 _ECCENTRICITY_SQUARED = 6.69437999014e-3
 
@@ -38,12 +40,15 @@ class SiteMap(msgspec.Struct, frozen=True, forbid_unknown_fields=True, cache_has
     zones_m: tuple[Ring, ...] = ()  # no-fly zones; a circle is a polygon around it
     home_m: Point | None = None
     buildings: tuple[Building, ...] = ()  # those on or near the site
+    home_amsl_m: float | None = None  # if the file gives it
 
 
 class Site(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The `[site]` table of a scenario."""
 
-    size_m: Annotated[float, Meta(ge=10, le=5000, description="Side of the square")] = 400.0
+    size_m: Annotated[
+        float, Meta(ge=MIN_SIZE_M, le=MAX_SIZE_M, description="Side of the square")
+    ] = 400.0
     altitude_m: Annotated[
         float, Meta(ge=2, le=1000, description="Height of service, or of take-off in a relay")
     ] = 30.0
@@ -74,15 +79,24 @@ class Site(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         Annotated[float, Meta(ge=-450, le=7000)] | None,
         Meta(description="Anchor: the ground's height above mean sea level"),
     ] = None
+    area: Annotated[
+        str | None,
+        Meta(description="A plan, GeoJSON or KML file: the boundary, no-fly zones and home"),
+    ] = None
+    buildings: Annotated[
+        str | None, Meta(description="A GeoJSON file of footprints, with OpenStreetMap's tags")
+    ] = None
+    building_height_m: Annotated[
+        Annotated[float, Meta(ge=1, le=1000)] | None,
+        Meta(description="For buildings that give neither `height` nor `building:levels`"),
+    ] = None
     map: SiteMap = SiteMap()
 
     def __post_init__(self) -> None:
         if self.floor_m > self.ceiling_m:
             raise ValueError("floor_m is above ceiling_m")
-        if (
-            len({v is None for v in (self.latitude_deg, self.longitude_deg, self.ground_amsl_m)})
-            > 1
-        ):
+        given = {v is None for v in (self.latitude_deg, self.longitude_deg, self.ground_amsl_m)}
+        if len(given) > 1 and not self.area:
             raise ValueError("an anchor needs all of latitude_deg, longitude_deg and ground_amsl_m")
 
     @property
@@ -104,6 +118,10 @@ class Site(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def at_allowed_altitude(self) -> "Site":
         return msgspec.structs.replace(self, altitude_m=self.allowed_height_m(self.altitude_m))
+
+    @property
+    def anchored_by(self) -> str:
+        return self.area or "site.latitude_deg and site.longitude_deg"
 
     @property
     def anchor(self) -> "Anchor | None":

@@ -58,7 +58,7 @@ def _tell(notes: tuple[str, ...], count: int) -> None:
     for note in notes:
         _log.warning("note: %s", note)
     if count > len(notes):
-        _log.warning("note: %s lists %d more on the tracks", command("show"), count - len(notes))
+        _log.warning("note: %s lists %d more", command("show"), count - len(notes))
 
 
 @functools.lru_cache(maxsize=4)

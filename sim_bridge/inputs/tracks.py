@@ -142,17 +142,18 @@ def _xml_kind(data: bytes) -> str | None:
     return f".{root[1].decode()}" if root else None
 
 
+def kml_in_kmz(path: Path, data: bytes) -> bytes:
+    """A KMZ file is a zip, whose other files are pictures and models."""
+    files = _zipped_files(path, io.BytesIO(data), [])
+    return next((text for name, text in files if name.suffix.lower() == ".kml"), b"")
+
+
 def _read(
     path: Path, data: bytes, anchor: Anchor | None, choices: Choices, notes: list[str]
 ) -> list[Fixes]:
     kind = path.suffix.lower()
-    if kind == ".kmz":  # a zip, whose other files are pictures and models
-        inner = (
-            text
-            for name, text in _zipped_files(path, io.BytesIO(data), [])
-            if name.suffix == ".kml"
-        )
-        data, kind = next(inner, b""), ".kml"
+    if kind == ".kmz":
+        data, kind = kml_in_kmz(path, data), ".kml"
     kind = _xml_kind(data) or kind
     if kind not in (".gpx", ".kml"):
         return read_csv(path, data, anchor, choices, notes)

@@ -45,13 +45,9 @@ def read_gpx(path: Path, data: bytes, anchor: Anchor | None, notes: list[str]) -
 
 def read_kml(path: Path, data: bytes, anchor: Anchor | None, notes: list[str]) -> list[Fixes]:
     """Its `Track`s, as in KML 2.3 and Google's `gx`. Failing those, its folders of timed points."""
-    parser = etree.XMLParser(remove_comments=True, resolve_entities=False)
-    try:
-        root = etree.fromstring(_text(data, path), parser)
-    except (etree.XMLSyntaxError, ValueError) as error:
-        raise InputError(f"{path} is not valid KML: {error!s:.200}") from None
+    root = parse_kml(path, data)
     lines = [
-        (_name(mark), [point for track in tracks for point in _track_points(track, path)])
+        (feature_name(mark), [point for track in tracks for point in _track_points(track, path)])
         for mark in root.iter("{*}Placemark")
         if (tracks := list(mark.iter("{*}Track")))
     ]
@@ -64,12 +60,20 @@ def read_kml(path: Path, data: bytes, anchor: Anchor | None, notes: list[str]) -
     return _recordings(path, lines, anchor, notes)
 
 
+def parse_kml(path: Path, data: bytes) -> Any:
+    parser = etree.XMLParser(remove_comments=True, resolve_entities=False)
+    try:
+        return etree.fromstring(_text(data, path), parser)
+    except (etree.XMLSyntaxError, ValueError) as error:
+        raise InputError(f"{path} is not valid KML: {error!s:.200}") from None
+
+
 def _text(data: bytes, path: Path) -> str:
     """Without its declaration, whose encoding an editor may have outdated."""
     return re.sub(r"\A\s*<\?xml[^>]*>", "", decode(data, path))
 
 
-def _name(feature: Any) -> str:
+def feature_name(feature: Any) -> str:
     return str(feature.findtext("{*}name", ""))
 
 
@@ -95,8 +99,11 @@ def _stamped_points(root: Any, path: Path) -> Iterator[tuple[str, list[_Point]]]
         times = [point.time for point in points if point.time]
         steps_s = np.diff(elapsed_s(times)) if times else np.empty(0)
         in_order = steps_s.any() and (steps_s.min() >= 0 or steps_s.max() <= 0)
-        if in_order and _name(folder) != "Waypoints":
-            yield _name(folder.getparent() if _name(folder) == "Points" else folder), points
+        if in_order and feature_name(folder) != "Waypoints":
+            yield (
+                feature_name(folder.getparent() if feature_name(folder) == "Points" else folder),
+                points,
+            )
 
 
 def _point(when: Any, place: Any, path: Path) -> _Point:

@@ -24,9 +24,10 @@ from sim_bridge.learning.curves import clear_curves, open_curves
 from sim_bridge.learning.trainer import GPU_TUNING, Trainer, find_trainer
 from sim_bridge.missions.scenario import Scenario
 from sim_bridge.scenario import scenario_to_dict
+from sim_bridge.scenario.as_read import is_stored
 from sim_bridge.scenario.building import build
 from sim_bridge.scenario.fingerprints import scenario_inputs
-from sim_bridge.scenario.layers import flatten, parse_overrides
+from sim_bridge.scenario.layers import SITE_FILES, flatten, parse_overrides
 from uav_agent.errors import InputError, RunError, option
 
 _CHECKPOINT_EVERY_S = 10.0
@@ -108,7 +109,9 @@ def _check_same(earlier: Checkpoint, plan: Checkpoint) -> None:
         for run in (earlier, plan)
     )
     for key, value in was.items():
-        if key != "name" and now.get(key) != value:
+        if key not in ("name", "input_notes", *SITE_FILES) and now.get(key) != value:
+            if is_stored(key):
+                raise InputError(f"cannot resume: the site's files now give another {key}")
             raise InputError(f"cannot resume: the run has {key} = {value}, not {now.get(key)}")
     for key, fingerprint in earlier.inputs.items():
         if plan.inputs.get(key) != fingerprint:

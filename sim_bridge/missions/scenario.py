@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
+from sim_bridge.missions.devices import device_names
 from sim_bridge.physics.airframe import Airframe, VelocityLoop
 from sim_bridge.physics.arrays import Array
 from sim_bridge.physics.channel import AirToGround, Channel
@@ -38,9 +39,21 @@ class Users(Section, frozen=True):
     ] = None
     columns: Annotated[
         str | None,
-        Meta(description="Which column of the tracks is which, such as `time_ms=stamp, track=who`"),
+        Meta(description="Which column of the tracks or the table is which: `time_ms=stamp`"),
+    ] = None
+    table: Annotated[
+        str | None, Meta(description="A CSV file of fixed devices, in place of `[mobility]`")
     ] = None
     fixed: tuple[FixedDevice, ...] = ()  # as read from `table`
+
+    def __post_init__(self) -> None:
+        if self.table and self.tracks:
+            raise ValueError("give table or tracks, not both")
+
+    @property
+    def names(self) -> list[str]:
+        """Of the simulated devices."""
+        return [device.name for device in self.fixed] or device_names("user", self.count)
 
 
 class Scenario(Section, frozen=True):
@@ -60,6 +73,7 @@ class Scenario(Section, frozen=True):
     power: Power = RotaryWing()
     reports: Reports = Reports()
     quadrotor: Quadrotor = Quadrotor()
+    input_notes: tuple[str, ...] = ()  # on what the site's files left out, or left open
 
     @property
     def slots(self) -> int:

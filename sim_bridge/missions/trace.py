@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sim_bridge.missions.scenario import Scenario
 from sim_bridge.physics.arrays import Array
+from sim_bridge.physics.demand import scale_factors
 from sim_bridge.physics.draws import BLOCK_SLOTS, Draws
+from sim_bridge.physics.walks import standing
 from uav_agent.policy.contract import Floats
 
 if TYPE_CHECKING:
@@ -38,10 +40,22 @@ def site_tracks(scenario: Scenario) -> "PlacedTracks | None":
 
 
 def user_positions(scenario: Scenario, draws: Draws) -> Iterator[Floats]:
-    """Endless blocks (BLOCK_SLOTS, B, K, 2), from the scenario's tracks or mobility model."""
+    """Endless blocks (BLOCK_SLOTS, B, K, 2), from the scenario's table, tracks or mobility."""
+    if fixed := scenario.users.fixed:
+        return standing([(device.x_m, device.y_m) for device in fixed], draws.batch)
     if placed := site_tracks(scenario):
         return placed.walks.follow(scenario.world, draws.apart(TRACKS_STREAM))
     return scenario.mobility.positions_m(scenario.world, draws.apart("mobility"))
+
+
+def user_demands(scenario: "ServeScenario", draws: Draws) -> Iterator[Floats]:
+    """Endless blocks (BLOCK_SLOTS, B, K). A fixed device may have a mean of its own."""
+    offered = scenario.demand.offered_mbit(scenario.world, draws.apart("demand"))
+    means_mbit_s = [device.mbit_s for device in scenario.users.fixed]
+    if all(mean is None for mean in means_mbit_s):
+        return offered
+    factors = scale_factors(scenario.demand, scenario.world, scenario.slots, means_mbit_s)
+    return (block * factors for block in offered)
 
 
 def blocks(scenario: "ServeScenario", draws: Draws) -> Iterator[Slot]:
@@ -49,7 +63,7 @@ def blocks(scenario: "ServeScenario", draws: Draws) -> Iterator[Slot]:
     users, reports = scenario.users.count, scenario.reports
     spread = scenario.computing.cycles_spread
     chance, effort, loss, noise = map(draws.apart, ("airframe", "effort", "loss", "noise"))
-    demand = scenario.demand.offered_mbit(scenario.world, draws.apart("demand"))
+    demand = user_demands(scenario, draws)
     for users_m, offered_mbit in zip(user_positions(scenario, draws), demand, strict=True):
         yield Slot(
             users_m,

@@ -30,10 +30,13 @@ def unused_in_any_mission(scenario: Scenario, use: Use) -> Iterator[Unused]:
         limits = "site.margin_m", "site.braking_m_s2", "site.floor_m", "site.ceiling_m"
         yield Unused(limits, "only a flight has the limiter")
     if not use.simulates_devices:
-        yield Unused(
-            ("mobility", "reports", "users.tracks", "users.columns"), "no device is simulated"
-        )
+        simulated = "mobility", "reports", "users.tracks", "users.table", "users.columns"
+        yield Unused(simulated, "no device is simulated")
     if scenario.users.tracks is not None:
         yield Unused(("mobility",), "users follow users.tracks")
+    elif scenario.users.fixed:
+        yield Unused(("mobility",), "the devices of users.table stand still")
     else:
-        yield Unused(("users.columns",), "users.tracks names no file")
+        yield Unused(("users.columns",), "users.tracks and users.table name no file")
+    if not scenario.site.buildings:
+        yield Unused(("site.building_height_m",), "site.buildings names no file")

@@ -1,8 +1,9 @@
 """The tasks that users' applications offer."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 from typing import Annotated
 
 import numpy as np
@@ -10,10 +11,13 @@ from numpy.typing import NDArray
 
 from sim_bridge.physics.draws import BLOCK_SLOTS, Draws, World
 from sim_bridge.physics.part import Part, key
+from uav_agent.errors import InputError
 from uav_agent.policy.contract import Floats
 
 _CELLS = 4096
 _MOST_TASKS_PER_S = 1e5
+_SAMPLES, _MOST_SAMPLED_BLOCKS = 50_000_000, 120
+_sampled: dict[tuple[object, ...], Floats] = {}
 
 
 class Demand(Part, frozen=True):
@@ -74,3 +78,27 @@ class Bursty(Demand, frozen=True, tag="bursty"):
             when_busy = poisson(self.busy_mbit_s * tasks_for_1_mbit_s, chance)
             when_idle = poisson(self.idle_mbit_s * tasks_for_1_mbit_s, chance)
             yield np.where(was_busy, when_busy, when_idle) * np.float32(self.task_mbit)
+
+
+def scale_factors(
+    demand: Demand, world: World, slots: int, wanted_mbit_s: Sequence[float | None]
+) -> Floats:
+    """(K,): what makes each user's mean the wanted one. Its bursts keep their times and shape."""
+    wanted, usual = np.array(wanted_mbit_s, np.float32), mean_mbit_s(demand, world, slots)
+    if ((wanted > 0) & (usual == 0)).any():
+        raise InputError("[demand] offers nothing, so it cannot be scaled to a device's mbit_s")
+    return np.where(np.isnan(wanted), 1, wanted / np.maximum(usual, 1e-30)).astype(np.float32)
+
+
+def mean_mbit_s(demand: Demand, world: World, slots: int) -> Floats:
+    """(K,), over an episode of `slots`. That of a user's own part is found by sampling it."""
+    if type(demand) is Bursty:
+        offered_mbit = demand.busy_mbit_s * demand.busy_s + demand.idle_mbit_s * demand.idle_s
+        return np.full(world.users, offered_mbit / (demand.busy_s + demand.idle_s), np.float32)
+    count = min(-(-slots // BLOCK_SLOTS), _MOST_SAMPLED_BLOCKS)
+    if (known := (type(demand), repr(demand), world, count)) not in _sampled:
+        batch = min(max(_SAMPLES // (count * BLOCK_SLOTS * world.users), 8), 2048)
+        blocks = demand.offered_mbit(world, Draws.for_training(0, batch).apart("mean demand"))
+        means = [block.mean(axis=(0, 1), dtype=np.float64) for block in islice(blocks, count)]
+        _sampled[known] = (np.mean(means, axis=0) / world.slot_s).astype(np.float32)
+    return _sampled[known]

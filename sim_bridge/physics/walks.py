@@ -63,6 +63,14 @@ class Walks:
             yield block.transpose(0, 3, 2, 1)
 
 
+def standing(places_m: Sequence[tuple[float, float]], batch: int) -> Iterator[Floats]:
+    """Endless blocks (BLOCK_SLOTS, B, K, 2) of users who never move."""
+    while True:
+        block = np.empty((BLOCK_SLOTS, 2, len(places_m), batch), np.float32)  # as `Draws` has it
+        block[...] = np.transpose(places_m)[..., None]
+        yield block.transpose(0, 3, 2, 1)
+
+
 def _mirror(position_m: Floats, size_m: float) -> None:
     """Fold into the site, in place: a walk turns back at an edge, and keeps its speed."""
     nearest_m = position_m / (2 * size_m)

@@ -8,6 +8,7 @@ from msgspec import Struct, inspect
 
 from sim_bridge.missions.scenario import Scenario
 from sim_bridge.physics.part import Part
+from sim_bridge.scenario.as_read import is_stored
 from sim_bridge.scenario.catalog import kinds
 from sim_bridge.scenario.layers import Setting, Settings, is_own
 from uav_agent.errors import InputError, unknown
@@ -126,7 +127,7 @@ def _slip(key: str, value: Any, annotation: Any) -> str:
 
 
 def _unknown_key(table: type[Struct], key: str, prefix: str, setting: Setting) -> InputError:
-    known = _keys(table, prefix)
+    known = [name for name in _keys(table, prefix) if not is_stored(name)]
     if inside := [name for name in known if name.startswith(f"{key}.")]:
         return InputError(f"{setting.origin}: {key} is a table; set its keys, such as {inside[0]}")
     if "." not in key and issubclass(table, Scenario):

@@ -13,6 +13,8 @@ from sim_bridge.missions.scenario import FORMAT_VERSION
 from uav_agent.errors import InputError, unknown
 
 MAX_FILE_BYTES = 100_000
+SITE_FILES = ("site.area", "site.buildings", "users.table")
+AS_READ = "as_read"  # in a file that we wrote: the file beside it, which stands in for those
 _MAX_EXTENDED = 32
 _NAMES = ("kind", "default_policy", "mission")  # keys whose value is a name, or a file in its place
 
@@ -35,7 +37,8 @@ def is_path(key: str, value: object) -> bool:
     if not (isinstance(value, str) and value):
         return False
     is_file = is_own(value) or value.lower().endswith(".onnx")
-    return key == "users.tracks" or (key.rpartition(".")[2] in _NAMES and is_file)
+    named = key.rpartition(".")[2] in _NAMES and is_file
+    return named or key in ("users.tracks", AS_READ, *SITE_FILES)
 
 
 def preset_names() -> list[str]:

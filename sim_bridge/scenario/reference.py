@@ -8,9 +8,11 @@ from msgspec import Struct
 from msgspec.structs import FieldInfo
 
 from sim_bridge.missions import missions as all_missions
+from sim_bridge.scenario.as_read import STORED
 from sim_bridge.scenario.building import default_of, describe_key
 from sim_bridge.scenario.catalog import kinds
 
+_NOT_KEYS = {key.rpartition(".")[2] for key in STORED}
 _OPENING = """# Scenario keys
 
 Every key that a [scenario](scenarios.md) can have. The defaults are those of a file that extends
@@ -52,7 +54,7 @@ def _section(heading: str, table: type[Struct], defaults: Struct) -> str:
 def _rows(fields: tuple[FieldInfo, ...], defaults: Struct) -> Iterator[str]:
     for field in fields:
         value = getattr(defaults, field.name)
-        if not isinstance(value, Struct):
+        if not isinstance(value, Struct) and field.name not in _NOT_KEYS:
             text = f"{value:g}" if isinstance(value, float) else msgspec.json.encode(value).decode()
             default = "none" if value is None else f"`{text}`"
             yield f"| `{field.name}` | {default} | {' | '.join(describe_key(field.type))} |"

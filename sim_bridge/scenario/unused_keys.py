@@ -9,6 +9,7 @@ from sim_bridge.missions import find_mission, preset_files
 from sim_bridge.missions.scenario import Scenario
 from sim_bridge.missions.unused import Unused, Use, unused_in_any_mission
 from sim_bridge.scenario import load_scenario, scenario_to_dict
+from sim_bridge.scenario.as_read import is_stored
 from sim_bridge.scenario.layers import flatten
 
 
@@ -43,7 +44,7 @@ def notes(reasons: dict[str, str]) -> list[str]:
 
 
 def _values(scenario: Scenario) -> dict[str, Any]:
-    return dict(flatten(scenario_to_dict(scenario)))
+    return {k: v for k, v in flatten(scenario_to_dict(scenario)) if not is_stored(k)}
 
 
 @cache

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sim_bridge.missions.scenario import Scenario
 from sim_bridge.policies import model_path
 from sim_bridge.scenario.layers import is_own
-from sim_bridge.scenario.writing import scenario_to_toml
+from sim_bridge.scenario.writing import write_scenario
 from uav_agent.errors import InputError
 from uav_agent.net.sockets import DEVICES_ENDPOINT, FEED_ENDPOINT, TASKS_ENDPOINT
 from uavmec.processes.supervisor import options
@@ -38,9 +38,7 @@ def write_site(folder: Path, scenario: Scenario, policy: str, is_model: bool) ->
         policy = shutil.copyfile(model_path(policy, scenario), folder / "model.onnx").name
     users = replace(scenario.users, tracks=None)  # only simulated devices follow them
     aboard = replace(scenario, users=users, default_policy=policy)
-    (folder / SITE_FILE).write_text(
-        scenario_to_toml(aboard, partial(_carry, folder=folder)), "utf-8"
-    )
+    write_scenario(aboard, folder / SITE_FILE, partial(_carry, folder=folder))
 
 
 def write_unit_settings(

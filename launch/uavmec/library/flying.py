@@ -89,7 +89,8 @@ def fly(
     if fleet:
         mission.check_devices(world, chosen, seed)
     px4_log = arguments.optional_path("ulog", ulog)
-    with _for_other_processes(scenario) as source:
+    has_files = loaded.site.area or loaded.site.buildings or loaded.users.table  # read only once
+    with _for_other_processes(loaded if has_files else scenario) as source:
         request = FlightRequest(
             scenario=source,
             overrides=overrides,
@@ -152,12 +153,12 @@ def order(
 def _for_other_processes(scenario: ScenarioLike) -> Iterator[str]:
     """A preset's or a file's name. A loaded scenario gets a file for as long as the block lasts."""
     from sim_bridge.missions.scenario import Scenario
-    from sim_bridge.scenario.writing import scenario_to_toml
+    from sim_bridge.scenario.writing import write_scenario
 
     if not isinstance(scenario, Scenario):
         yield arguments.text("scenario", scenario)
         return
-    with tempfile.NamedTemporaryFile("w", suffix=".toml", encoding="utf-8") as file:
-        file.write(scenario_to_toml(scenario, lambda path: str(Path(path).absolute())))
-        file.flush()
-        yield file.name
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "scenario.toml")
+        write_scenario(scenario, file, lambda path: str(Path(path).absolute()))
+        yield str(file)

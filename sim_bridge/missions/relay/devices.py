@@ -8,7 +8,7 @@ from uav_agent.net.wire import ServerSnapshot, Snapshot
 
 class RelayDevices:
     def __init__(self, scenario: RelayScenario, seed: int) -> None:
-        self.names = device_names("user", scenario.users.count)
+        self.names = scenario.users.names
         self._over_time = users_over_time(scenario, seed)
         self._users = next(self._over_time).tolist()
         names, rows = (

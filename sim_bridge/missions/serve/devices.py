@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from sim_bridge.missions import serve
-from sim_bridge.missions.devices import Draft, Motion, device_names
+from sim_bridge.missions.devices import Draft, Motion
 from sim_bridge.missions.serve.metrics import add, metrics
 from sim_bridge.missions.serve.scenario import ServeScenario
 from sim_bridge.missions.trace import Slot, trace
@@ -31,7 +31,7 @@ class _Flown(Airframe, frozen=True, tag="flown"):
 
 class ServeDevices:
     def __init__(self, scenario: ServeScenario, seed: int) -> None:
-        self.names = device_names("user", scenario.users.count)
+        self.names = scenario.users.names
         self._scenario = replace(scenario, airframe=_Flown())
         self._trace = trace(scenario, Draws.for_episodes(seed, [0]))
         first = next(self._trace)

@@ -5,7 +5,8 @@ import pytest
 import uavmec
 from sim_bridge.missions.unused import Use
 from sim_bridge.scenario import scenario_to_dict
-from sim_bridge.scenario.layers import flatten
+from sim_bridge.scenario.as_read import is_stored
+from sim_bridge.scenario.layers import SITE_FILES, flatten
 from sim_bridge.scenario.unused_keys import unused_keys
 from tests.support import uavmec as command
 
@@ -29,6 +30,7 @@ BASES = {
 ANCHOR = {"site.latitude_deg", "site.longitude_deg", "site.ground_amsl_m"}  # see test_tracks.py
 OTHER_VALUES = {
     "site.floor_m": 50,
+    "site.building_height_m": 20,
     "quadrotor.thrust_n": 40,
     "demand.most_mbit": 0.06,
     "power.least_speed_m_s": 5,
@@ -56,6 +58,7 @@ def test_each_key_acts_or_is_named(preset):
     values = dict(flatten(scenario_to_dict(base)))
     keys = [k for k, v in values.items() if not isinstance(v, str) and k not in ANCHOR]
     keys = [k for k in keys if k != "format_version" and k not in ("users.tracks", "users.columns")]
+    keys = [k for k in keys if k not in SITE_FILES and not is_stored(k)]  # see test_site_files.py
     for key in keys:
         scenario = uavmec.load_scenario(base, {key: changed(key, values[key])})
         if (figures(scenario) != before) == (key in unused_keys(scenario, Use())):
