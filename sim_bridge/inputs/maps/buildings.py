@@ -12,7 +12,7 @@ from shapely import Polygon
 from sim_bridge.inputs import coordinates
 from sim_bridge.inputs.fixes import counted
 from sim_bridge.inputs.maps import geojson, osm_tags
-from sim_bridge.inputs.maps.geojson import Part
+from sim_bridge.inputs.maps.geojson import FeaturePart
 from sim_bridge.inputs.maps.shapes import as_degrees, misplaced, read_file
 from uav_agent.errors import InputError
 from uav_agent.site import Anchor, Building
@@ -79,7 +79,7 @@ def _read(
     return _buildings(shapes[stands], heights_m[stands])
 
 
-def _footprints(path: Path) -> list[Part]:
+def _footprints(path: Path) -> list[FeaturePart]:
     """Each with its tags as its properties, and a list of rings as its coordinates."""
     document = geojson.parse_json(path, read_file("site.buildings", path))
     if isinstance(document, dict) and "fileType" in document:
@@ -106,7 +106,7 @@ def _footprints(path: Path) -> list[Part]:
     raise InputError(f"{path} has no footprints of buildings: it has {held}")
 
 
-def _polygons(path: Path, found: list[Part], around: Surroundings) -> NDArray[Any]:
+def _polygons(path: Path, found: list[FeaturePart], around: Surroundings) -> NDArray[Any]:
     """In the site's metres. One whose outline is no ring is empty."""
     try:
         rings = [

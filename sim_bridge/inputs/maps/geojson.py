@@ -17,7 +17,7 @@ _IN_DEGREES = re.compile(r"CRS:?(84|83)|\b(4326|4979|4258|4269|4283|7844|4167|46
 _KINDS = ("Point", "LineString", "Polygon")
 
 
-class Part(NamedTuple):
+class FeaturePart(NamedTuple):
     """One point, line or polygon of a feature."""
 
     number: int  # of the feature, from 1
@@ -57,7 +57,7 @@ def parse_json(path: Path, data: bytes) -> Any:
         raise InputError(f"{path}{line} is not valid JSON: {error}") from None
 
 
-def parts(path: Path, document: Any) -> Iterator[Part]:
+def parts(path: Path, document: Any) -> Iterator[FeaturePart]:
     features = document
     if isinstance(document, dict):
         _check_kind(path, document)
@@ -68,7 +68,7 @@ def parts(path: Path, document: Any) -> Iterator[Part]:
         try:
             properties = feature.get("properties") or {}
             for kind, coordinates in _simple(feature.get("geometry", feature)):
-                yield Part(number, kind, coordinates, {**properties})
+                yield FeaturePart(number, kind, coordinates, {**properties})
         except (AttributeError, KeyError, TypeError):
             raise InputError(f"{path}, feature {number} is not a GeoJSON feature") from None
 
