@@ -5,14 +5,14 @@ from typing import Annotated, ClassVar
 from msgspec import Meta
 
 from sim_bridge.missions.devices import device_names
+from sim_bridge.physics.aircraft import Quadrotor, is_given, power_curve
 from sim_bridge.physics.airframe import Airframe, VelocityLoop
-from sim_bridge.physics.arrays import Array
+from sim_bridge.physics.arrays import Array, namespace
 from sim_bridge.physics.channel import AirToGround, Channel
 from sim_bridge.physics.draws import World
 from sim_bridge.physics.mobility import GaussMarkov, Mobility
 from sim_bridge.physics.part import key
 from sim_bridge.physics.power import Power, RotaryWing
-from sim_bridge.physics.quadrotor import Quadrotor
 from sim_bridge.physics.reports import Reports
 from sim_bridge.schema import Section
 from uav_agent.net.wire import MAX_DEVICES
@@ -75,14 +75,29 @@ class Scenario(Section, frozen=True):
     quadrotor: Quadrotor = Quadrotor()
     input_notes: tuple[str, ...] = ()  # on what the site's files left out, or left open
 
+    def __post_init__(self) -> None:
+        quad, power = self.quadrotor, self.power
+        unweighed = type(power) is RotaryWing and is_given(power) and power.mass_kg is None
+        if quad.payload_kg and unweighed and not quad.described:
+            raise ValueError(
+                "quadrotor.payload_kg needs the mass at which the curve in [power] holds; "
+                "give quadrotor.mass_kg"
+            )
+
     @property
     def slots(self) -> int:
         return max(1, round(self.duration_s / self.slot_s))
 
     def power_w(self, velocity_m_s: Array, previous_m_s: Array, step_s: float) -> Array:
         """The flight's power (N,) over a step between two velocities (N, 3) over the ground."""
-        level_w = self.power.power_w(velocity_m_s[..., :2], previous_m_s[..., :2], step_s)
-        return level_w + self.power.climb_w(velocity_m_s[..., 2])
+        quad = self.quadrotor
+        curve = power_curve(self.power, quad)
+        now, before = velocity_m_s[..., :2], previous_m_s[..., :2]
+        if quad.wind_m_s:
+            xp = namespace(now)
+            wind = xp.asarray(quad.wind_east_north_m_s, dtype=now.dtype, device=now.device)
+            now, before = now - wind, before - wind
+        return curve.power_w(now, before, step_s) + curve.climb_w(velocity_m_s[..., 2])
 
     @property
     def world(self) -> World:

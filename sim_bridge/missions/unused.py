@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sim_bridge.missions.scenario import Scenario
+from sim_bridge.physics.aircraft import POWER_KEYS, is_given, power_curve
+from sim_bridge.physics.power import RotaryWing
 
 
 class Use(NamedTuple):
@@ -20,12 +22,7 @@ class Unused(NamedTuple):
 
 
 def unused_in_any_mission(scenario: Scenario, use: Use) -> Iterator[Unused]:
-    if not use.on_hil_bridge:
-        keys = (key for key in scenario.quadrotor.__struct_fields__ if key != "battery_wh")
-        aircraft = tuple(f"quadrotor.{key}" for key in keys)
-        yield Unused(aircraft, "only the HIL bridge flies that aircraft")
-        if not use.simulates_battery:
-            yield Unused(("quadrotor.battery_wh",), "only a simulated flight has that battery")
+    yield from _of_the_aircraft(scenario, use)
     if not use.flies:
         limits = "site.margin_m", "site.braking_m_s2", "site.floor_m", "site.ceiling_m"
         yield Unused(limits, "only a flight has the limiter")
@@ -40,3 +37,33 @@ def unused_in_any_mission(scenario: Scenario, use: Use) -> Iterator[Unused]:
         yield Unused(("users.columns",), "users.tracks and users.table name no file")
     if not scenario.site.buildings:
         yield Unused(("site.building_height_m",), "site.buildings names no file")
+
+
+def _of_the_aircraft(scenario: Scenario, use: Use) -> Iterator[Unused]:
+    def keys(*names: str) -> tuple[str, ...]:
+        return tuple(f"quadrotor.{name}" for name in names)
+
+    quad, power = scenario.quadrotor, scenario.power
+    curve = power_curve(power, quad)
+    if not quad.wind_m_s:
+        yield Unused(keys("wind_from_deg"), "quadrotor.wind_m_s is 0")
+    if type(curve) is RotaryWing:
+        if not curve.manoeuvres:
+            yield Unused(("power.manoeuvre_w",), "power.manoeuvres is false")
+        if quad.described and not is_given(power):
+            yield Unused(("power.mass_kg",), "the curve follows from [quadrotor]")
+        if not use.flies and not scenario.site.free_altitude:
+            yield Unused(("power.climb_n", "power.descent_n"), "site.free_altitude is false")
+    if use.on_hil_bridge:
+        return
+    of_motion = keys("thrust_n", "arm_m", "motor_lag_s", "gust_m_s", "gust_s")
+    yield Unused(of_motion, "only the HIL bridge flies a rigid body in gusts")
+    yield Unused(("power.from_bridge",), "this is not the HIL bridge")
+    if not use.simulates_battery:
+        yield Unused(keys("battery_wh"), "only a simulated flight has that battery")
+    if type(power) is not RotaryWing:
+        yield Unused(keys(*POWER_KEYS, "payload_kg"), "power.kind is not rotary-wing")
+    elif is_given(power) or not quad.described:
+        scaled = quad.payload_kg or power.mass_kg is not None
+        names = (name for name in POWER_KEYS if not (name == "mass_kg" and scaled))
+        yield Unused(keys(*names), "the curve in [power] stands in their place")

@@ -1,6 +1,6 @@
 """The power that flight takes."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from msgspec import Meta
@@ -10,8 +10,10 @@ from sim_bridge.physics.part import Part, key
 
 
 class Power(Part, frozen=True):
+    hovers: ClassVar[bool] = True  # false for a paper's model of an aircraft that cannot
+
     def power_w(self, velocity_m_s: Array, previous_m_s: Array, step_s: float) -> Array:
-        """The power over a step in which the velocity went from `previous_m_s` to this one."""
+        """The power (N,) over a step from `previous_m_s` to this velocity (N, 2) in the air."""
         raise NotImplementedError
 
     def climb_w(self, climb_m_s: Array) -> Array:
@@ -37,9 +39,24 @@ class RotaryWing(Power, frozen=True, tag="rotary-wing"):
     disc_area_m2: Annotated[float, key(0.001, 100, "Area of the rotor disc")] = 0.503
     climb_n: Annotated[float, key(0, 1e4, "Power for each m/s of climb")] = 20.0
     manoeuvres: Annotated[bool, Meta(description="Whether acceleration costs power")] = False
+    manoeuvre_w: Annotated[
+        float, key(0, 1e5, "With `manoeuvres`: more blade power at an acceleration of 1 g")
+    ] = 0.0
+    descent_n: Annotated[float, key(0, 1e4, "Power saved for each m/s of descent")] = 0.0
+    mass_kg: Annotated[
+        Annotated[float, Meta(ge=0.1, le=100)] | None,
+        Meta(description="The take-off mass at which this curve holds; `quadrotor.mass_kg`"),
+    ] = None
+    from_bridge: Annotated[
+        bool, Meta(description="Fitted to the HIL bridge, whose rotors so do not follow it")
+    ] = False
 
     def climb_w(self, climb_m_s: Array) -> Array:
-        return self.climb_n * climb_m_s.clip(min=0)
+        climbing_w = self.climb_n * climb_m_s.clip(min=0)
+        if not self.descent_n:
+            return climbing_w
+        # A descent saves at most half of the induced power.
+        return climbing_w + (self.descent_n * climb_m_s).clip(-self.induced_w / 2, 0)
 
     def power_w(self, velocity_m_s: Array, previous_m_s: Array, step_s: float) -> Array:
         speed = length(velocity_m_s)
@@ -52,4 +69,7 @@ class RotaryWing(Power, frozen=True, tag="rotary-wing"):
         induced = self.induced_w * load / ((load + x * x) ** 0.5 + x) ** 0.5
         parasite = self.drag_ratio * self.air_density_kg_m3 * self.solidity * self.disc_area_m2 / 2
         blade = 3 * self.blade_w / self.tip_speed_m_s**2
-        return self.blade_w + induced + squared * (blade + parasite * speed)
+        total_w = self.blade_w + induced + squared * (blade + parasite * speed)
+        if self.manoeuvres and self.manoeuvre_w:
+            return total_w + self.manoeuvre_w * (load - 1)
+        return total_w

@@ -6,60 +6,22 @@ stepped 250 times a second, where plain floats are many times quicker than array
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
-from sim_bridge.physics.part import key
-from sim_bridge.schema import Section
+from sim_bridge.physics.aircraft import AIR_KG_M3, GRAVITY_M_S2, PROFILE_SHARE, Quadrotor
 
-GRAVITY_M_S2 = 9.80665
-_AIR_KG_M3 = 1.225
 # PX4's "quad X" in motor order: forward, right, and the sign of the torque about "down".
 _ROTORS = ((1, 1, 1), (-1, -1, 1), (1, -1, -1), (-1, 1, -1))
 _TORQUE_PER_THRUST_M = 0.05  # PX4's default CA_ROTORn_KM
 _GYRATION_PER_ARM = 0.55  # radius of gyration in roll and pitch, as a share of the arm
 _SPIN_DAMPING_PER_S = 0.2
 _FASTEST_SPIN_RAD_S = 50.0  # past any gyro's range; a step of 4 ms could not follow more
-_PROFILE_SHARE = 0.5  # the blades' own drag, as a share of the induced power in hover
 # The legs are a critically damped spring: a hard stop would saturate the accelerometer.
 _LEGS_RAD_S = 30.0
 
 Triple = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]
 _ZERO = (0.0, 0.0, 0.0)
-
-
-class Quadrotor(Section, frozen=True):
-    """The `[quadrotor]` table of a scenario: the aircraft and the air that `uavmec hil` flies."""
-
-    mass_kg: Annotated[float, key(0.1, 50, "Mass at take-off")] = 1.5
-    thrust_n: Annotated[float, key(1, 2000, "The greatest thrust of the four rotors together")] = (
-        30.0
-    )
-    arm_m: Annotated[float, key(0.05, 2, "From the centre to a rotor")] = 0.25
-    rotor_radius_m: Annotated[float, key(0.02, 1, "Radius of a rotor")] = 0.12
-    motor_lag_s: Annotated[float, key(0.005, 0.2, "Time constant of a rotor's thrust")] = 0.02
-    drag_n_s_m: Annotated[
-        float, key(0, 20, "The rotors' drag, for each m/s of edgewise airspeed")
-    ] = 0.2
-    drag_area_m2: Annotated[
-        float, key(0, 2, "The body's frontal area times its drag coefficient")
-    ] = 0.03
-    efficiency: Annotated[float, key(0.2, 1, "Shaft power as a share of the battery's")] = 0.75
-    battery_wh: Annotated[float, key(0.1, 1e4, "Usable energy, in any simulated flight")] = 77.0
-    wind_m_s: Annotated[float, key(0, 25, "Mean wind speed")] = 0.0
-    wind_from_deg: Annotated[float, key(0, 360, "The bearing that the wind comes from")] = 270.0
-    gust_m_s: Annotated[
-        float, key(0, 10, "Standard deviation of gusts; vertically, half of it")
-    ] = 0.0
-    gust_s: Annotated[float, key(0.1, 120, "Correlation time of gusts")] = 4.0
-
-    def __post_init__(self) -> None:
-        weight_n = self.mass_kg * GRAVITY_M_S2
-        if not 1.25 * weight_n <= self.thrust_n <= 10 * weight_n:
-            raise ValueError(
-                f"for this mass_kg, thrust_n must be from {1.25 * weight_n:.1f} to "
-                f"{10 * weight_n:.1f}: 1.25 to 10 times the weight, for all four rotors together"
-            )
 
 
 class RigidBody(NamedTuple):
@@ -76,12 +38,21 @@ class RigidBody(NamedTuple):
 
 
 def step(
-    quad: Quadrotor, body: RigidBody, throttles: Sequence[float], wind: Triple, dt: float
+    quad: Quadrotor,
+    body: RigidBody,
+    throttles: Sequence[float],
+    wind: Triple,
+    dt: float,
+    trim: float = 1.0,
 ) -> RigidBody:
-    """Newton's and Euler's equations over `dt` seconds. Thrust is linear in throttle (0 to 1)."""
+    """Newton's and Euler's equations over `dt` seconds. Thrust is linear in throttle (0 to 1).
+
+    `trim` scales the power, and nothing else.
+    """
+    most_n = quad.full_thrust_n / 4
     lag = -math.expm1(-dt / quad.motor_lag_s)
     thrusts = tuple(
-        now + (quad.thrust_n / 4 * min(max(0.0, throttle), 1.0) - now) * lag
+        now + (most_n * min(max(0.0, throttle), 1.0) - now) * lag
         for now, throttle in zip(body.thrusts_n, throttles, strict=True)
     )
     airspeed = to_body(body.attitude, _add(body.velocity_m_s, wind, -1.0))
@@ -97,7 +68,7 @@ def step(
     rates = _add(body.rates_rad_s, spin, dt)
     rates = _add(_ZERO, rates, _FASTEST_SPIN_RAD_S / max(math.hypot(*rates), _FASTEST_SPIN_RAD_S))
     attitude = _turn(body.attitude, rates, dt)
-    power_w = sum(_shaft_power_w(quad, thrust, airspeed) for thrust in thrusts) / quad.efficiency
+    power_w = trim * sum(_rotor_power_w(quad, thrust, airspeed) for thrust in thrusts)
     return RigidBody(
         position, velocity, attitude, rates, thrusts, felt, power_w, body.energy_j + power_w * dt
     )
@@ -111,8 +82,19 @@ def gusts(quad: Quadrotor, now: Triple, normal: Sequence[float], dt: float) -> T
 
 
 def wind(quad: Quadrotor, gust: Triple) -> Triple:
-    bearing = math.radians(quad.wind_from_deg)
-    return _add(gust, (math.cos(bearing), math.sin(bearing), 0.0), -quad.wind_m_s)
+    east, north = quad.wind_east_north_m_s
+    return _add(gust, (north, east, 0.0))
+
+
+def level_flight_w(quad: Quadrotor, speed_m_s: float) -> float:
+    """The rotors' power at a steady airspeed, tilted so far that their thrust meets the drag."""
+    tilt, thrust_n = 0.0, quad.weight_n
+    for _ in range(20):
+        airspeed = (speed_m_s * math.cos(tilt), 0.0, -speed_m_s * math.sin(tilt))
+        forward, _, down = _rotors_and_air(quad, thrust_n, airspeed, 1e-3)
+        tilt = (tilt + math.asin(min(-forward / GRAVITY_M_S2, 1.0))) / 2
+        thrust_n += quad.weight_n * math.cos(tilt) + down * quad.takeoff_kg
+    return 4 * _rotor_power_w(quad, thrust_n / 4, airspeed)
 
 
 def to_world(attitude: Quaternion, vector: Triple) -> Triple:
@@ -129,12 +111,12 @@ def to_body(attitude: Quaternion, vector: Triple) -> Triple:
 
 def _rotors_and_air(quad: Quadrotor, thrust_n: float, airspeed: Triple, dt: float) -> Triple:
     x, y, z = airspeed
-    body_drag = 0.5 * _AIR_KG_M3 * quad.drag_area_m2 * math.hypot(x, y, z)
+    body_drag = 0.5 * AIR_KG_M3 * quad.drag_area_m2 * math.hypot(x, y, z)
     # Rotor drag grows with the rotors' speed, which goes as the root of thrust.
-    edgewise = body_drag + quad.drag_n_s_m * math.sqrt(thrust_n / (quad.mass_kg * GRAVITY_M_S2))
+    edgewise = body_drag + quad.drag_n_s_m * math.sqrt(thrust_n / quad.weight_n)
     # Drag can stop the body within a step, but never reverse it.
-    edgewise, body_drag = min(edgewise, quad.mass_kg / dt), min(body_drag, quad.mass_kg / dt)
-    return _add(_ZERO, (edgewise * x, edgewise * y, body_drag * z + thrust_n), -1 / quad.mass_kg)
+    edgewise, body_drag = min(edgewise, quad.takeoff_kg / dt), min(body_drag, quad.takeoff_kg / dt)
+    return _add(_ZERO, (edgewise * x, edgewise * y, body_drag * z + thrust_n), -1 / quad.takeoff_kg)
 
 
 def _angular_acceleration(quad: Quadrotor, thrusts: Sequence[float], rates: Triple) -> Triple:
@@ -145,7 +127,7 @@ def _angular_acceleration(quad: Quadrotor, thrusts: Sequence[float], rates: Trip
         roll -= thrust * right * lever_m
         pitch += thrust * forward * lever_m
         yaw += thrust * sense * _TORQUE_PER_THRUST_M
-    inertia = quad.mass_kg * (_GYRATION_PER_ARM * quad.arm_m) ** 2
+    inertia = quad.takeoff_kg * (_GYRATION_PER_ARM * quad.arm_m) ** 2
     p, q, r = rates
     driven = (roll / inertia - q * r, pitch / inertia + p * r, yaw / (2 * inertia))
     return _add(driven, rates, -_SPIN_DAMPING_PER_S)
@@ -164,12 +146,16 @@ def _legs(body: RigidBody) -> tuple[Triple, Triple]:
     return (-damping * grip * north, -damping * grip * east, -support), righting
 
 
-def _shaft_power_w(quad: Quadrotor, thrust_n: float, airspeed: Triple) -> float:
-    """Momentum theory for one rotor, with Glauert's inflow in edgewise flight."""
-    hover_squared = thrust_n / (2 * _AIR_KG_M3 * math.pi * quad.rotor_radius_m**2)
+def _rotor_power_w(quad: Quadrotor, thrust_n: float, airspeed: Triple) -> float:
+    """Momentum theory for one rotor, with Glauert's inflow in edgewise flight.
+
+    The four share the disc area of however many rotors the aircraft has.
+    """
+    hover_squared = thrust_n / (2 * AIR_KG_M3 * quad.disc_area_m2 / 4)
     edgewise = (airspeed[0] ** 2 + airspeed[1] ** 2) / 2
     induced = math.sqrt(math.hypot(hover_squared, edgewise) - edgewise)
-    return thrust_n * (max(0.0, induced - airspeed[2]) + _PROFILE_SHARE * math.sqrt(hover_squared))
+    inflow = max(0.0, induced - airspeed[2])
+    return thrust_n * (inflow + PROFILE_SHARE * math.sqrt(hover_squared)) / quad.efficiency
 
 
 def _turn(attitude: Quaternion, rates: Triple, dt: float) -> Quaternion:

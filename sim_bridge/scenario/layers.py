@@ -10,6 +10,7 @@ from ftfy import guess_bytes
 
 from sim_bridge.missions import preset_files
 from sim_bridge.missions.scenario import FORMAT_VERSION
+from sim_bridge.physics.aircraft import POWER_KEYS
 from uav_agent.errors import InputError, unknown
 
 MAX_FILE_BYTES = 100_000
@@ -108,6 +109,8 @@ def merge(layers: list[Settings]) -> Settings:
             table, _, leaf = key.rpartition(".")
             if leaf == "kind" and key in merged and merged[key].value != setting.value:
                 merged = {k: v for k, v in merged.items() if not k.startswith(f"{table}.")}
+        if given := [layer[k] for name in POWER_KEYS if (k := f"quadrotor.{name}") in layer]:
+            merged["quadrotor.described"] = given[0]._replace(value=True)
         merged |= layer
     return merged
 

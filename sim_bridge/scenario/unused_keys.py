@@ -24,6 +24,7 @@ def changed_among(scenario: Scenario, groups: Iterable[Unused]) -> dict[str, str
     values = _values(scenario)
     presets = [p for p in _presets() if p["mission"] == scenario.mission] or [values]
     changed = min(([k for k in values if values[k] != p.get(k)] for p in presets), key=len)
+    changed = [key for key in changed if key != "quadrotor.described"]  # other keys set it
     found: dict[str, str] = {}
     for names, reason in groups:
         for key in changed:

@@ -3,9 +3,11 @@
 import itertools
 import math
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from uav_agent.flight.vehicle import Vehicle
+
+Numbers = Any  # a float here; the simulator applies the same rule to arrays
 
 LEAST_RESERVE = 0.15
 _SAFETY_FACTOR = 1.3
@@ -16,6 +18,8 @@ _FEWEST_BLOCKS, _MOST_BLOCKS = 6, 16
 _SHORTEST_WINDOW_S, _LONGEST_WINDOW_S = 90, 900
 _UNREPORTED_S = 5.0
 _PAUSES_S = 6.0  # Return turns to face home, and stops over it
+_TAKEOFF_M_S = 3.0
+_TAKEOFF_PAUSES_S = 6.0  # the motors spool up, and the drone settles at its height
 
 
 class ReturnProfile(NamedTuple):
@@ -34,20 +38,35 @@ class ReturnProfile(NamedTuple):
 
     def duration_s(self, vehicle: Vehicle) -> float:
         position, home = vehicle.position, vehicle.home
-        speed_m_s, height_m = math.hypot(*vehicle.velocity[:2]), position.z - home.z
-        distance_m = math.dist(position[:2], home[:2]) + speed_m_s**2 / (2 * self.acceleration_m_s2)
-        top_m = max(height_m, self.height_m)
-        slow_m = min(top_m, self.slow_below_m)
+        distance_m, speed_m_s = math.dist(position[:2], home[:2]), math.hypot(*vehicle.velocity[:2])
+        return float(self.way_s(distance_m, position.z - home.z, speed_m_s))
+
+    def way_s(self, distance_m: Numbers, height_m: Numbers, speed_m_s: Numbers) -> Numbers:
+        """Until the landing, from a distance and a height from home, at a horizontal speed."""
+        distance_m = distance_m + speed_m_s**2 / (2 * self.acceleration_m_s2)
+        top_m = self.height_m + _excess(height_m, self.height_m)
+        fast_m = _excess(top_m, self.slow_below_m)
         return (
             (speed_m_s + self.cruise_m_s) / self.acceleration_m_s2
             + (top_m - height_m) / self.climb_m_s
             + distance_m / self.cruise_m_s
-            + (top_m - slow_m) / self.descent_m_s
-            + slow_m / self.landing_m_s
-            + 1 / self.crawl_m_s
-            + self.wait_s
-            + _PAUSES_S
+            + fast_m / self.descent_m_s
+            + (top_m - fast_m) / self.landing_m_s
+            + (1 / self.crawl_m_s + self.wait_s + _PAUSES_S)
         )
+
+    def turning_charge(self, drain_per_s: Numbers, way_s: Numbers) -> Numbers:
+        """The charge at which to turn home."""
+        return self.reserve + _MARGIN + _SAFETY_FACTOR * drain_per_s * way_s
+
+
+def _excess(value: Numbers, level: float) -> Numbers:
+    return (value - level + abs(value - level)) / 2
+
+
+def climb_s(height_m: float) -> float:
+    """From arming until the drone is at rest at this height."""
+    return _TAKEOFF_PAUSES_S + height_m / _TAKEOFF_M_S
 
 
 class Drain(NamedTuple):
@@ -101,5 +120,5 @@ def reason_to_return(drain: Drain, vehicle: Vehicle, profile: ReturnProfile) -> 
         gone = vehicle.time_s - drain.reported_s > _UNREPORTED_S
         return "the battery is no longer reported" if gone else None
     fraction = drain.history[-1][1] if drain.history else vehicle.battery_fraction
-    needed = _SAFETY_FACTOR * drain.per_s * profile.duration_s(vehicle)
-    return "battery low" if fraction <= profile.reserve + _MARGIN + needed else None
+    least = profile.turning_charge(drain.per_s, profile.duration_s(vehicle))
+    return "battery low" if fraction <= least else None

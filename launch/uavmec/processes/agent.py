@@ -101,8 +101,8 @@ def claim_log(log: Path | None, folder: Path | None, force: bool) -> Iterator[Pa
 
 
 def _modelled_power_w(scenario: Scenario, velocity: Vector, previous: Vector) -> float:
-    now, before = np.array([[velocity[:2]], [previous[:2]]])
-    return float(scenario.power.power_w(now, before, scenario.slot_s)[0])
+    now, before = np.array([[velocity], [previous]])
+    return float(scenario.power_w(now, before, scenario.slot_s)[0])
 
 
 def _ask(question: str) -> bool:

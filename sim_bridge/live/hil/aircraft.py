@@ -7,14 +7,30 @@ from sim_bridge.live.hil.sensors import STEP_S, Sensors
 from sim_bridge.live.mavlink import Message, dialect
 from sim_bridge.live.px4 import Home
 from sim_bridge.physics import quadrotor
-from sim_bridge.physics.quadrotor import Quadrotor, RigidBody, Triple
+from sim_bridge.physics.aircraft import Quadrotor
+from sim_bridge.physics.power import Power
+from sim_bridge.physics.quadrotor import RigidBody, Triple
 
 _STOPPED = (0.0, 0.0, 0.0, 0.0)
 _DRAIN_EVERY = 25  # steps: 10 Hz
+_TRIM_STEP_M_S, _TRIM_STEPS = 0.1, 300
 
 
 class Aircraft:
-    def __init__(self, quad: Quadrotor, home: Home, seed: int, gps_delay_s: float = 0.0) -> None:
+    def __init__(
+        self,
+        quad: Quadrotor,
+        home: Home,
+        seed: int,
+        gps_delay_s: float = 0.0,
+        curve: Power | None = None,
+    ) -> None:
+        """With a `curve`, the rotors' power is scaled to meet it in steady, level flight."""
+        speeds_m_s = [n * _TRIM_STEP_M_S for n in range(_TRIM_STEPS)]
+        self._trims = [
+            curve.steady_w(speed) / quadrotor.level_flight_w(quad, speed) if curve else 1.0
+            for speed in speeds_m_s
+        ]
         self.quad = quad
         self.body = RigidBody()
         self.steps = 0
@@ -43,7 +59,9 @@ class Aircraft:
         self._gust = quadrotor.gusts(self.quad, self._gust, normal, STEP_S)
         wind = quadrotor.wind(self.quad, self._gust)
         throttles = self._throttles if self.battery_fraction > 0 else _STOPPED
-        self.body = quadrotor.step(self.quad, self.body, throttles, wind, STEP_S)
+        airspeed_m_s = math.dist(self.body.velocity_m_s[:2], wind[:2])
+        trim = self._trims[min(round(airspeed_m_s / _TRIM_STEP_M_S), _TRIM_STEPS - 1)]
+        self.body = quadrotor.step(self.quad, self.body, throttles, wind, STEP_S, trim)
         self.steps += 1
         return self._sensors.read(self.body, self.steps)
 

@@ -12,7 +12,8 @@ from sim_bridge.live.hil.pace import Pace
 from sim_bridge.live.hil.peers import Peers
 from sim_bridge.live.mavlink import MavLink
 from sim_bridge.live.px4 import Home, Px4
-from sim_bridge.physics.quadrotor import GRAVITY_M_S2, Quadrotor
+from sim_bridge.physics.aircraft import Quadrotor
+from sim_bridge.physics.power import Power
 from uav_agent.errors import InputError
 
 Figures = dict[str, float]
@@ -28,6 +29,7 @@ class Bridge:
     links: Sequence[str]
     going: Callable[[], bool]
     say: Callable[[str], None]
+    curve: Power | None = None  # that the rotors are scaled to
 
     def feed_board(self, url: str) -> Figures:
         with contextlib.ExitStack() as stack:
@@ -35,7 +37,7 @@ class Bridge:
             port = stack.enter_context(board.open_board(url))
             peers = Peers(links, board.admit(port, self.going))
             self.say(f"The board on {url} is in HIL mode; passing it on to {', '.join(self.links)}")
-            aircraft = Aircraft(self.quad, self.home, self.seed, board.GPS_DELAY_S)
+            aircraft = Aircraft(self.quad, self.home, self.seed, board.GPS_DELAY_S, self.curve)
             return _figures(aircraft, board.feed(port, aircraft, peers, self.going))
 
     def launch(self, sitl: Px4, speed: float) -> Figures:
@@ -59,7 +61,7 @@ class Bridge:
                 parameters={
                     "EKF2_MULTI_IMU": 0,  # we send one IMU
                     "SENS_IMU_MODE": 1,
-                    "MPC_THR_HOVER": self.quad.mass_kg * GRAVITY_M_S2 / self.quad.thrust_n,
+                    "MPC_THR_HOVER": self.quad.weight_n / self.quad.full_thrust_n,
                 },
             )
             self.say(f"PX4 SITL, fed by the bridge, is starting on {', '.join(self.links)}")
@@ -82,7 +84,7 @@ class Bridge:
         speed: float,
         going: Callable[[], bool],
     ) -> Figures:
-        aircraft = Aircraft(self.quad, self.home, self.seed)
+        aircraft = Aircraft(self.quad, self.home, self.seed, curve=self.curve)
         return _figures(aircraft, Lockstep(aircraft, peers, autopilot).run(server, speed, going))
 
 

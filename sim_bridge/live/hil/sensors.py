@@ -8,7 +8,8 @@ from pygeomag import GeoMag
 
 from sim_bridge.live.mavlink import Message, dialect
 from sim_bridge.live.px4 import Home
-from sim_bridge.physics.quadrotor import GRAVITY_M_S2, RigidBody, Triple, to_body
+from sim_bridge.physics.aircraft import GRAVITY_M_S2
+from sim_bridge.physics.quadrotor import RigidBody, Triple, to_body
 from uav_agent.site import Anchor
 
 STEP_US = 4000

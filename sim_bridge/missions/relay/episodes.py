@@ -12,6 +12,7 @@ from sim_bridge.missions.relay.delay import delays
 from sim_bridge.missions.relay.layouts import Layouts, layouts, users_move, users_over_time
 from sim_bridge.missions.relay.scenario import RelayScenario
 from sim_bridge.physics.arrays import Array
+from sim_bridge.physics.battery import steady_w
 from uav_agent.records import Prediction
 
 _PREDICTED_PLANS = 30  # at most, spread over a flight in which users move
@@ -60,6 +61,4 @@ def predict(scenario: RelayScenario, policy: RelayPolicy, seed: int, slots: int)
     users = np.stack(list(islice(users_over_time(scenario, seed), stride // 2, slots, stride)))
     servers = layouts(scenario, seed).servers.repeat(len(users), axis=0)
     delays_s = planned_delays_s(scenario, policy, Layouts(users, servers))
-    return Prediction(
-        time_s=0.0, metrics=metrics(delays_s) | {"power_w": scenario.power.steady_w(0.0)}
-    )
+    return Prediction(time_s=0.0, metrics=metrics(delays_s) | {"power_w": steady_w(scenario)})

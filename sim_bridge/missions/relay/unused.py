@@ -10,7 +10,7 @@ def unused(scenario: RelayScenario, use: Use) -> Iterator[Unused]:
     yield Unused(("reports",), "a relay's reports are always perfect")
     if not use.flies:
         of_time = "slot_s", "duration_s", "mobility", "crowd.moves"
-        of_flight = "airframe", "power", "site.altitude_m", "site.max_speed_m_s"
+        of_flight = "airframe", "power", "quadrotor", "site.altitude_m", "site.max_speed_m_s"
         yield Unused(of_time + of_flight, "a simulated relay is one plan, from its hover point")
     elif not scenario.crowd.moves:
         yield Unused(("mobility",), "crowd.moves is false")

@@ -72,7 +72,9 @@ def step(
     asked_m_s = airframe.limit(velocity_m_s)
     allowed_m_s = airframe.confine(asked_m_s, state.drone.position_m, scenario.site.size_m)
     drone = airframe.move(state.drone, allowed_m_s, slot_s, slot.chance)
-    energy_j = scenario.power.power_w(drone.velocity_m_s, state.drone.velocity_m_s, slot_s) * slot_s
+    level = (d.velocity_m_s for d in (drone, state.drone))
+    now, before = (namespace(v).concat([v, 0 * v[..., :1]], axis=-1) for v in level)
+    energy_j = scenario.power_w(now, before, slot_s) * slot_s
 
     view = state.view
     if view is not None:

@@ -21,7 +21,7 @@ from sim_bridge.live.hil.bridge import Bridge
 from sim_bridge.live.hil.sensors import earth_field_gauss
 from sim_bridge.live.mavlink import MavLink, dialect
 from sim_bridge.live.px4 import Home
-from sim_bridge.physics.quadrotor import Quadrotor
+from sim_bridge.physics.aircraft import Quadrotor
 from tests.flight.cable import Cable
 from tests.flight.observer import sender_url
 from tests.support import refusal, wait_for

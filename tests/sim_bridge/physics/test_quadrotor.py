@@ -7,10 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sim_bridge.physics import quadrotor
-from sim_bridge.physics.quadrotor import GRAVITY_M_S2, Quadrotor, RigidBody
+from sim_bridge.physics.aircraft import GRAVITY_M_S2, Quadrotor
+from sim_bridge.physics.quadrotor import RigidBody
 
 QUAD = Quadrotor()
-HOVER = QUAD.mass_kg * GRAVITY_M_S2 / QUAD.thrust_n
+HOVER = QUAD.mass_kg * GRAVITY_M_S2 / QUAD.full_thrust_n
 CALM = (0.0, 0.0, 0.0)
 HOVERING = RigidBody(position_m=(0, 0, -1000), thrusts_n=(QUAD.mass_kg * GRAVITY_M_S2 / 4,) * 4)
 FALLING = RigidBody(position_m=(0, 0, -1000))
@@ -50,7 +51,8 @@ def test_mass_and_thrust_decide_whether_it_lifts_off():
     assert run(RigidBody(), [0.6] * 4, 2).position_m[2] < -3
     assert run(RigidBody(), [0.6] * 4, 2, Quadrotor(mass_kg=2)).position_m[2] > 0
     with pytest.raises(ValueError, match=r"from 61\.3"):
-        Quadrotor(mass_kg=5)
+        Quadrotor(mass_kg=5, thrust_n=40)
+    assert run(RigidBody(), [0.6] * 4, 2, Quadrotor(mass_kg=5)).position_m[2] < -3
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,7 @@ def test_each_key_acts_or_is_named(preset):
     keys = [k for k, v in values.items() if not isinstance(v, str) and k not in ANCHOR]
     keys = [k for k in keys if k != "format_version" and k not in ("users.tracks", "users.columns")]
     keys = [k for k in keys if k not in SITE_FILES and not is_stored(k)]  # see test_site_files.py
+    keys.remove("quadrotor.described")  # other keys set it; see test_aircraft.py
     for key in keys:
         scenario = uavmec.load_scenario(base, {key: changed(key, values[key])})
         if (figures(scenario) != before) == (key in unused_keys(scenario, Use())):
@@ -71,9 +72,9 @@ def test_a_preset_has_no_notes_and_a_changed_key_has_one():
     uses = Use(), Use(trains=True), Use(flies=True, simulates_devices=False)
     for preset in "field", "ppo-dc", "pbjo", "relay":
         assert not any(unused_keys(uavmec.load_scenario(preset), use) for use in uses)
-    words = "--set=quadrotor.wind_m_s=9", "--set=airframe.max_speed_m_s=15", "--set=duration_s=1"
+    words = "--set=quadrotor.gust_m_s=2", "--set=airframe.max_speed_m_s=15", "--set=duration_s=1"
     said = command("evaluate", "field", "--policy=hover", "--episodes=1", *words).stderr
-    assert "quadrotor.wind_m_s has no effect here: only the HIL bridge" in said
+    assert "quadrotor.gust_m_s has no effect here: only the HIL bridge" in said
     assert "airframe.max_speed_m_s has no effect here: site.max_speed_m_s allows 10" in said
 
 

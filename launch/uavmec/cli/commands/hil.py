@@ -35,13 +35,15 @@ def hil(
 
     from sim_bridge.live.hil.bridge import Bridge
     from sim_bridge.live.px4 import home_at
+    from sim_bridge.physics.aircraft import bridge_curve
     from sim_bridge.scenario import load_scenario
 
     if board and (px4 or speed != 1):
         raise InputError("a board runs its own PX4, in real time; leave out --px4 and --speed")
     world, urls = load_scenario(scenario, overrides), link_urls(links)
+    curve = bridge_curve(world.power, world.quadrotor)
     bridge = Bridge(
-        world.quadrotor, home_at(world.site), seed, urls, lambda: not stop.is_set(), say
+        world.quadrotor, home_at(world.site), seed, urls, lambda: not stop.is_set(), say, curve
     )
     if sitl := asked_px4(px4, ulog, force):
         with sitl:

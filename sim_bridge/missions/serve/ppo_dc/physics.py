@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from sim_bridge.physics.airframe import Airframe, Drone
 from sim_bridge.physics.arrays import Array, length, limit_length, namespace, squared_length
@@ -107,6 +107,8 @@ class DelayedIntegrator(Ideal, frozen=True, tag="delayed-integrator"):
 
 class FixedWing(Power, frozen=True, tag="fixed-wing"):
     """Parasite and induced power, and the change in kinetic energy (PPO-DC, eq. 20)."""
+
+    hovers: ClassVar[bool] = False
 
     parasite_kg_m: Annotated[float, key(0, 10, "κ1")] = 9.26e-4
     induced_w_m_s: Annotated[float, key(0, 1e6, "κ2")] = 2250.0
