@@ -44,7 +44,11 @@ def with_overrides(scenario: Scenario, overrides: Iterable[str]) -> Scenario:
     del rest["format_version"]
     settings = {key: Setting(value, scenario.name) for key, value in layers.flatten(rest)}
     merged = layers.merge([as_read.changed(settings, changes), changes])
-    return msgspec.structs.replace(_with_files(merged, set(changes)), **kept)
+    built = _with_files(merged, set(changes))
+    try:
+        return msgspec.structs.replace(built, **kept)
+    except ValueError as error:  # a changed table does not suit one that was kept
+        raise InputError(f"{option('overrides')}: {error}") from None
 
 
 def scenario_to_dict(scenario: Scenario) -> dict[str, Any]:
