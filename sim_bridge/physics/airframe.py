@@ -61,8 +61,10 @@ class Airframe(Part, frozen=True):
 
     def climb(self, drone: Drone, command_m_s: Array, step_s: float) -> Drone:
         """The upward components after `step_s` of a commanded rate of climb."""
-        reached = command_m_s + (drone.velocity_m_s - command_m_s) * math.e ** (-step_s / 0.3)
-        height_m = drone.position_m + (drone.velocity_m_s + reached) * (step_s / 2)
+        lag_s, short_m_s = 0.3, drone.velocity_m_s - command_m_s
+        left = math.e ** (-step_s / lag_s)
+        reached = command_m_s + short_m_s * left
+        height_m = drone.position_m + command_m_s * step_s + short_m_s * (lag_s * (1 - left))
         return drone._replace(position_m=height_m, velocity_m_s=reached)
 
 
