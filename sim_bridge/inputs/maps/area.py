@@ -65,7 +65,7 @@ def read_area(path: Path, notes: list[str]) -> Area:
         for p in (outer, *zones.values())
     ]
     found = SiteMap(rings[0], tuple(rings[1:]))
-    if pin := _home_pin(path, drawn.pins, notes):
+    if pin := _home_pin(path, drawn.pins, anchor, outer, notes):
         x_m, y_m = _home_m(path, pin, anchor, outer, zones)
         known = pin.amsl_m and -450 <= pin.amsl_m <= 7000  # editors write 0 for no height
         found = replace(found, home_m=(x_m, y_m), home_amsl_m=pin.amsl_m if known else None)
@@ -173,18 +173,22 @@ def _zones(
     return zones
 
 
-def _home_pin(path: Path, pins: list[Pin], notes: list[str]) -> Pin | None:
+def _home_pin(path: Path, pins: list[Pin], anchor: Anchor, boundary: Polygon, notes: list[str]) -> Pin | None:
     named = [pin for pin in pins if _NAMED_HOME.search(pin.name)]
     named = [pin for pin in named if pin.name.lower() == "home"] or named
     if len(named) > 1:
         names = " and ".join(f"{pin.name!r:.40}" for pin in named[:2])
         raise InputError(f"{path}: {names} could each be home; name one point 'home', and no other")
-    if not named and len(pins) > 1:
-        notes.append(f"{path.name}: left out {len(pins)} points, as none is named 'home'")
+    if named or not pins:
+        return next(iter(named), None)
+    only = pins[0]
+    inside = boundary.contains(Point(coordinates.project(only.degrees, anchor)[0]))
+    if len(pins) > 1 or (only.name and not inside):
+        notes.append(f"{path.name}: left out {counted(len(pins), 'point')}, as not named 'home'")
         return None
-    if not named and pins and pins[0].name:
-        notes.append(f"{path.name}: its one point, {pins[0].name!r:.40}, is taken for home")
-    return next(iter(named or pins), None)
+    if only.name:
+        notes.append(f"{path.name}: its one point, {only.name!r:.40}, is taken for home")
+    return only
 
 
 def _home_m(

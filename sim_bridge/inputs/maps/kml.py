@@ -30,7 +30,7 @@ def drawing(path: Path, data: bytes) -> Drawing:
                 raise InputError(f"{where}: its polygon has no outer boundary")
             shapes.append(Shape(label, outline[0], tuple(holes)))
         for line in mark.iter("{*}LineString", "{*}LinearRing"):
-            if not line.getparent().tag.endswith("BoundaryIs"):
+            if _tuples(line) and not line.getparent().tag.endswith("BoundaryIs"):
                 points = _degrees(line, where)
                 meets = abs(points[0] - points[-1]).max() < _CLOSED_WITHIN_DEG and len(points) > 3
                 if meets or line.tag.endswith("LinearRing"):
@@ -39,7 +39,8 @@ def drawing(path: Path, data: bytes) -> Drawing:
                     open_lines += 1
         if all(part is None for part in map(mark.find, (".//{*}Polygon", ".//{*}LineString"))):
             # Beside a shape, a point only carries its label.
-            pins += [Pin(name, _degrees(p, where), _amsl_m(p)) for p in mark.iter("{*}Point")]
+            places = filter(_tuples, mark.iter("{*}Point"))
+            pins += [Pin(name, _degrees(place, where), _amsl_m(place)) for place in places]
     if not shapes and root.find(".//{*}NetworkLink") is not None:
         raise InputError(f"{path} only links to a map elsewhere; export it with its data")
     return Drawing(shapes, pins, open_lines)
@@ -52,7 +53,7 @@ def _tuples(geometry: Any) -> list[list[str]]:
 
 def _degrees(geometry: Any, where: str) -> Degrees:
     positions = _tuples(geometry)
-    if any(len(position) > 3 and position[3] for position in positions):
+    if any(len(position) > 4 for position in positions):
         raise InputError(f"{where}: its positions must be apart by spaces, with decimal points")
     return as_degrees(positions, where, longitude_first=True)
 
