@@ -40,8 +40,7 @@ def loss(*_):
     return None
 """
 NO_EDGE = """
-def _greatest(*_):
-    return math.inf
+OpenSquare.limit_sideways = lambda self, command_m_s, *_: command_m_s
 """
 
 
@@ -67,7 +66,7 @@ REMOVALS = [
     ),
     Removal(
         "3: the limiter knows no edge",
-        "uav_agent/flight/limiter.py",
+        "uav_agent/flight/airspace.py",
         NO_EDGE,
         "test_policy_fails.py::test_pushing_at_the_edge_stays_within_the_margin[a corner]",
     ),

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from uav_agent.site import Anchor, Site
+from uav_agent.site import Anchor, Ring, Site
 
 FORMAT_VERSION = 1
 
@@ -33,11 +33,12 @@ class Header(Record, frozen=True, kw_only=True):
     autopilot: str  # as its launcher described it
     site: Site
     anchor: Anchor
-    fence_m: tuple[float, float, float, float]  # PX4's own: west, south, east, north
+    fence_m: tuple[float, float, float, float]  # around PX4's own: west, south, east, north
     slot_s: float
     slots: int  # planned
     energy_source: EnergySource
     shadow: bool
+    outline_m: Ring = ()  # where the limiter lets the drone fly
 
 
 class VehicleState(Record, frozen=True, kw_only=True):
@@ -64,6 +65,7 @@ class Setpoint(Record, frozen=True, kw_only=True):
     vz_m_s: float
     z_m: float
     latency_ms: float  # from the arrival of the tick's last input to the setpoint being sent
+    limited: bool = False  # an edge, a zone or a building changed its horizontal velocity
 
 
 class Status(Record, frozen=True, kw_only=True):

@@ -39,10 +39,10 @@ class Home(NamedTuple):
 
 
 def home_at(site: Site) -> Home:
-    """The centre of an anchored site."""
+    """The home of an anchored site."""
     if site.anchor is None:
         return Home()
-    return Home(*site.anchor.to_earth(site.size_m / 2, site.size_m / 2), site.anchor.ground_amsl_m)
+    return Home(*site.anchor.to_earth(*site.start_m[:2]), site.anchor.ground_amsl_m)
 
 
 def find_px4(hint: Path | None = None) -> Path:

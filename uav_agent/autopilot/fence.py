@@ -1,6 +1,6 @@
 """PX4's own fence: the second guard, behind the limiter.
 
-The agent adds one polygon to what the operator stored, and takes it away again. PX4 stores each
+The agent adds its own zones to what the operator stored, and takes it away again. PX4 stores each
 item's altitude and never uses it, so that marks what the agent changed. Any later run can then undo
 the changes, on any computer, even if the one that made them was killed.
 """
@@ -8,7 +8,10 @@ the changes, on any computer, even if the one that made them was killed.
 import math
 from collections.abc import Sequence
 
+import shapely
+
 from uav_agent.autopilot.link import Link, TransferError
+from uav_agent.autopilot.site_fence import FenceZone, site_fence
 from uav_agent.autopilot.zones import (
     CIRCLE_IN,
     POLYGON_IN,
@@ -17,31 +20,50 @@ from uav_agent.autopilot.zones import (
     StoredItem,
     StoredZone,
 )
+from uav_agent.flight.airspace import Enclosure, airspace_of
+from uav_agent.flight.obstacles import boundary_of, ring_of
 from uav_agent.site import Anchor, Site, Vector
 
+_MOST_ITEMS = 64  # DM_KEY_FENCE_POINTS_MAX
 _OURS_M = -9_999.0
 # An item that is set aside becomes a return point, which PX4 ignores, this far down plus its size.
 _ASIDE_M = {POLYGON_IN: 10_000.0, CIRCLE_IN: 20_000.0}
 
 
-def flown_area(site: Site, *places: Vector, beyond_m: float = 0.0) -> Box:
-    """The rectangle around the margin and these places. A Return to one of them stays in it."""
-    low, high = -site.margin_m, site.size_m + site.margin_m
-    xs, ys = ([low, high, *(place[axis] for place in places)] for axis in (0, 1))
-    return Box(min(xs) - beyond_m, min(ys) - beyond_m, max(xs) + beyond_m, max(ys) + beyond_m)
+def flown_area(site: Site, *places: Vector) -> shapely.Polygon:
+    """All that the drone may cross, on a Return too.
+
+    On an open square that is the rectangle around the margin and these places.
+    """
+    if isinstance(airspace := airspace_of(site), Enclosure):
+        return airspace.returnable
+    return shapely.box(*shapely.MultiPoint([*boundary_of(site), *(p[:2] for p in places)]).bounds)
 
 
 def fence_for(
     site: Site, home: Vector, offboard_loss_s: float, braking_m_s2: float = math.inf
 ) -> Box:
-    """Around the margin and home, with room for the flight that follows the agent's death.
+    """The rectangle around PX4's fence. On an open square it is the fence itself.
 
+    That holds the margin and home, with room for the flight that follows the agent's death.
     `braking_m_s2` is how hard PX4 is set to brake by itself.
     """
+    if airspace_of(site).is_hard:
+        return Box(*shapely.Polygon(boundary_of(site)).bounds)
     speed, braking_m_s2 = site.max_speed_m_s, min(site.braking_m_s2, braking_m_s2)
     coast_m = speed * (offboard_loss_s + 1) + speed**2 / (2 * braking_m_s2)
-    west, south, east, north = flown_area(site, home, beyond_m=coast_m)
-    return Box(math.floor(west), math.floor(south), math.ceil(east), math.ceil(north))
+    bounds = flown_area(site, home).bounds
+    return Box(
+        *(math.floor(v - coast_m) for v in bounds[:2]),
+        *(math.ceil(v + coast_m) for v in bounds[2:]),
+    )
+
+
+def our_zones(site: Site, box: Box, theirs: Sequence[StoredItem]) -> list[FenceZone]:
+    """What the agent adds, in the room that the operator's items leave."""
+    if airspace_of(site).is_hard:
+        return site_fence(site, flown_area(site), _MOST_ITEMS - len(theirs))
+    return [FenceZone(True, ring_of(shapely.box(*box)))]
 
 
 def operators(stored: Sequence[StoredItem]) -> list[StoredItem]:
@@ -50,13 +72,15 @@ def operators(stored: Sequence[StoredItem]) -> list[StoredItem]:
 
 
 def with_ours(
-    theirs: Sequence[StoredItem], aside: Sequence[StoredZone], box: Box, anchor: Anchor
+    theirs: Sequence[StoredItem],
+    aside: Sequence[StoredZone],
+    ours: Sequence[FenceZone],
+    anchor: Anchor,
 ) -> list[StoredItem]:
     suspended = {id(item) for zone in aside for item in zone.items}  # two zones can share a corner
-    corners = (anchor.to_earth(*corner) for corner in box.corners())
     return [
         *(_set_aside(item) if id(item) in suspended else item for item in theirs),
-        *(StoredItem(POLYGON_IN, 4, round(a * 1e7), round(b * 1e7), _OURS_M) for a, b in corners),
+        *(item for zone in ours for item in zone.items(anchor, _OURS_M)),
     ]
 
 

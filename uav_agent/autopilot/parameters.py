@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from uav_agent.autopilot.link import Link
+from uav_agent.flight.airspace import OFFBOARD_LOSS_S, airspace_of
 from uav_agent.flight.battery import LEAST_RESERVE, ReturnProfile
 from uav_agent.site import Site
 
@@ -39,13 +40,14 @@ def rules(site: Site, home_z_m: float = 0.0, pace: float = 1.0) -> list[Rule]:
     """`pace` is how fast a simulator's clock runs; PX4 stretches its time-outs by it."""
     headroom_m = site.ceiling_m - home_z_m
     longest_loss_s = 2.0 if pace < 1.5 else 4 * pace
+    noticed_s = OFFBOARD_LOSS_S if airspace_of(site).is_hard else 2.0
     sticks = "the sticks take the drone back"
     return [
         Rule(
             "COM_OF_LOSS_T",
             float(max(1, round(pace))),
-            lambda v: 0.5 <= v <= longest_loss_s,
-            "a dead agent is noticed within 0.5 to 2 s",
+            lambda v: 0.5 <= v <= (noticed_s if pace < 1.5 else longest_loss_s),
+            f"a dead agent is noticed within 0.5 to {noticed_s:g} s",
         ),
         Rule("COM_OBL_RC_ACT", 3, lambda v: v in (3, 4), "return or land when the agent dies"),
         Rule("MAV_FWDEXTSP", 1, bool, "PX4 listens to setpoints", optional=True),
@@ -108,7 +110,7 @@ def rules(site: Site, home_z_m: float = 0.0, pace: float = 1.0) -> list[Rule]:
         Rule("RTL_TYPE", 0, lambda v: v == 0, "Return flies straight home, not by a mission"),
         Rule(
             "RTL_RETURN_ALT",
-            float(round(min(site.altitude_m, headroom_m))),
+            float(round(min(site.service_heights_m[0], headroom_m))),
             lambda v: v <= headroom_m + 1,
             "Return stays under the site's ceiling",
         ),
@@ -135,13 +137,21 @@ DEFAULT_SIMULATED_DRAIN_S = 60.0
 
 def limits(site: Site, highest_m: float, farthest_m: float, service_s: float) -> list[Limit]:
     """Heights and distances are from home."""
+    height = "site.ceiling_m" if site.free_altitude else "site.altitude_m"
+    coast = f"the limiter counts on Return braking at {site.braking_m_s2:g} m/s²"
+    braking = [
+        Limit(name, float, site.braking_m_s2, coast, "lower site.braking_m_s2")
+        for name in ("MPC_ACC_HOR", "MPC_JERK_AUTO")  # the second: that is reached within 1 s
+        if airspace_of(site).is_hard
+    ]
     return [
+        *braking,
         Limit(
             "GF_MAX_VER_DIST",
             float,
             highest_m + HEIGHT_SLACK_M,
             f"the flight and Return climb to {highest_m:.0f} m",
-            "lower site.altitude_m and RTL_RETURN_ALT",
+            f"lower {height} and RTL_RETURN_ALT",
         ),
         Limit(
             "GF_MAX_HOR_DIST",

@@ -3,11 +3,14 @@
 import math
 from typing import NamedTuple
 
-from uav_agent.autopilot import fence, identity, parameters, stored
+import shapely
+
+from uav_agent.autopilot import fence, identity, parameters, stored, way_home
 from uav_agent.autopilot.check import Check, Permissions
 from uav_agent.autopilot.link import Link
 from uav_agent.autopilot.zones import Box
 from uav_agent.errors import InputError, option
+from uav_agent.flight.airspace import airspace_of
 from uav_agent.flight.battery import ReturnProfile
 from uav_agent.flight.vehicle import HOLD, POSITION, Vehicle
 from uav_agent.site import Anchor, Site
@@ -41,10 +44,10 @@ def anchor_cure() -> str:
 
 
 def anchor_around_home(link: Link, site: Site) -> Anchor:
-    """The anchor that puts the site's centre at the point of take-off."""
+    """The anchor that puts the site's home at the point of take-off."""
     assert link.telemetry.home is not None
     home = Anchor(*link.telemetry.home)
-    return Anchor(*home.to_earth(-site.size_m / 2, -site.size_m / 2), home.ground_amsl_m)
+    return Anchor(*home.to_earth(-site.start_m.x, -site.start_m.y), home.ground_amsl_m)
 
 
 def find_anchor(link: Link, site: Site, simulated: bool) -> Anchor:
@@ -206,35 +209,41 @@ def run_checks(
     if not all(check.passed for check in checks):
         may = Permissions()
     checks += [*_vehicle_checks(link, vehicle, site), check_position_rate(rate_hz)]
+    checks += way_home.checks(vehicle, site, anchor)
     values, changed = {}, []
     home_z_m = home.z if all(check.passed for check in checks) else 0.0
     if simulated:
         # A busy simulator runs slower now than it may later. It booted with 10 s times its speed.
         pace = max(pace, (link.read_parameter("COM_DL_LOSS_T", int) or 0) / 10)
-    for rule in parameters.rules(site, home_z_m, pace if simulated else 1.0) + _battery_rules(link):
+    rules = parameters.rules(site, home_z_m, pace if simulated else 1.0) + _battery_rules(link)
+    rules += way_home.rules(site, home._replace(z=home_z_m))
+    for rule in {rule.name: rule for rule in rules}.values():
         check, values[rule.name], was_set = _parameter_check(link, rule, may)
         checks.append(check)
         changed += [check] * was_set
     if not simulated:
         checks += _radio_checks(link, values["COM_RC_IN_MODE"])
 
-    way_home = parameters.read_return_profile(
+    profile = parameters.read_return_profile(
         link, values["RTL_RETURN_ALT"], values["RTL_LAND_DELAY"]
     )
     area = fence.flown_area(site, home, vehicle.position)
-    highest_m = max(site.altitude_m - home_z_m, way_home.height_m)
-    farthest_m = max(math.dist(corner, home[:2]) for corner in area.corners())
+    highest_m = max(site.service_heights_m[1] - home_z_m, profile.height_m)
+    farthest_m = max(math.dist(corner, home[:2]) for corner in area.exterior.coords)
     for limit in parameters.limits(site, highest_m, farthest_m, service_s):
         check, values[limit.name] = _limit_check(link, limit)
         checks.append(check)
 
-    box = fence.fence_for(site, home, values["COM_OF_LOSS_T"], way_home.acceleration_m_s2)
-    if not (vehicle.landed or box.holds(vehicle.position)):  # PX4 would discard it, and not say so
+    box = fence.fence_for(site, home, values["COM_OF_LOSS_T"], profile.acceleration_m_s2)
+    reached = area if airspace_of(site).is_hard else shapely.box(*box)
+    # PX4 would discard a fence that leaves the drone out, and not say so.
+    if not (vehicle.landed or shapely.contains_xy(reached, *vehicle.position[:2])):
         checks.append(Check("drone in the fence", False, "it is outside", "fly nearer to the site"))
-    checks.append(stored.check_rally_points(link, box, home, anchor))
+    checks.append(stored.check_rally_points(link, reached, home, anchor))
     upload = may.upload_fence and all(check.passed for check in checks)
-    checks += stored.check_fence(link, area, box, home, anchor, may._replace(upload_fence=upload))
+    may = may._replace(upload_fence=upload)
+    checks += stored.check_fence(link, site, area, box, home, anchor, may)
 
     roof_m = values["GF_MAX_VER_DIST"] if values["GF_MAX_VER_DIST"] > 0 else math.inf
     roof_m += home_z_m - parameters.HEIGHT_SLACK_M
-    return Preflight(checks, changed, box, values["COM_OF_LOSS_T"], way_home, roof_m)
+    return Preflight(checks, changed, box, values["COM_OF_LOSS_T"], profile, roof_m)

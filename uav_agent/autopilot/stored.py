@@ -5,9 +5,10 @@ import math
 from uav_agent.autopilot import fence
 from uav_agent.autopilot.check import Check, Permissions
 from uav_agent.autopilot.link import Link, TransferError
-from uav_agent.autopilot.zones import Box, Point, StoredZone, zones_of
+from uav_agent.autopilot.zones import Box, StoredZone, zones_of
 from uav_agent.errors import option
-from uav_agent.site import Anchor, Vector
+from uav_agent.flight.obstacles import Shape
+from uav_agent.site import Anchor, Point, Site, Vector
 
 _RALLY_POINT = 5100
 _RALLY_AT_HOME_M = 10.0  # PX4 never returns to one that is nearer to home than this
@@ -24,7 +25,7 @@ def bearing(point: Point, home: Vector) -> str:
     )
 
 
-def check_rally_points(link: Link, box: Box, home: Vector, anchor: Anchor) -> Check:
+def check_rally_points(link: Link, area: Shape, home: Vector, anchor: Anchor) -> Check:
     """Return goes to the nearest of home and the rally points, whatever fence is in the way."""
     try:
         items = link.download_rally_points()
@@ -34,7 +35,7 @@ def check_rally_points(link: Link, box: Box, home: Vector, anchor: Anchor) -> Ch
         point
         for point in (item.place(anchor) for item in items if item.command == _RALLY_POINT)
         if math.dist(point, home[:2]) > _RALLY_AT_HOME_M
-        if any(math.dist(c, point) < math.dist(c, home[:2]) for c in box.corners())
+        if any(math.dist(c, point) < math.dist(c, home[:2]) for c in area.exterior.coords)
     ]
     found = "none is nearer than home" if items else "none"
     if rivals:
@@ -43,9 +44,9 @@ def check_rally_points(link: Link, box: Box, home: Vector, anchor: Anchor) -> Ch
 
 
 def check_fence(
-    link: Link, area: Box, box: Box, home: Vector, anchor: Anchor, may: Permissions
+    link: Link, site: Site, area: Shape, box: Box, home: Vector, anchor: Anchor, may: Permissions
 ) -> list[Check]:
-    """Whether the stored fence leaves `area` free. If so, and if it may, it adds `box` to it."""
+    """Whether the stored fence leaves `area` free. If so, and if it may, it adds the site's."""
     try:
         stored = link.download_fence()
         theirs = fence.operators(stored)
@@ -54,8 +55,10 @@ def check_fence(
         no_fly = _check_no_fly([zone for zone in in_the_way if not zone.includes], home)
         passed = not aside or may.set_parameters
         if may.upload_fence and passed and no_fly.passed:
-            fence.store(link, fence.with_ours(theirs, aside, box, anchor))
-            found = f"{box.east_m - box.west_m:.0f} by {box.north_m - box.south_m:.0f} m, uploaded"
+            ours = fence.our_zones(site, box, theirs)
+            fence.store(link, fence.with_ours(theirs, aside, ours, anchor))
+            found = f"{box.east_m - box.west_m:.0f} by {box.north_m - box.south_m:.0f} m"
+            found += f" with {len(ours) - 1} excluded, uploaded" if ours[1:] else ", uploaded"
         else:
             found = "the agent uploads it before it flies"
             if theirs != stored and may.tidy_fence:
@@ -87,7 +90,7 @@ def _check_no_fly(zones: list[StoredZone], home: Vector) -> Check:
             "margin or the way home"
         )
     cure = (
-        "move the site and the take-off clear of it, or if it no longer applies, delete it in "
-        "QGroundControl's Plan view"
+        "draw it in site.area, move the site and the take-off clear of it, or if it no longer "
+        "applies, delete it in QGroundControl's Plan view"
     )
     return Check("no-fly zones", not zones, found, cure)

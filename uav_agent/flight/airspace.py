@@ -52,6 +52,14 @@ class Airspace(ABC):
         # The least height that clears every building that is flown over; 0 if there is none.
         self.over_roofs_m = max(roofs_m) + site.building_clearance_m if roofs_m else 0.0
 
+    def least_height_m(self, home_z_m: float) -> float:
+        """Over the roofs, if the autopilot puts home this far above the site's ground.
+
+        That may be an error in every height, and it may use up only half of the clearance.
+        """
+        error_m = max(0.0, home_z_m - self._site.building_clearance_m / 2)
+        return self.over_roofs_m and self.over_roofs_m + error_m
+
     def limit(self, command_m_s: Array, position_m: Array, velocity_m_s: Array) -> Array:
         """The nearest safe command. One that is safe already comes back bit for bit.
 

@@ -3,9 +3,11 @@
 from typing import get_args
 
 from uav_agent.errors import option
+from uav_agent.flight import hazards
 from uav_agent.flight.state import FLYING, IN_OFFBOARD, FlightConfig, FlightState, Inputs, Phase
 from uav_agent.flight.vehicle import HOLD, OFFBOARD, POSITION, Vehicle
 from uav_agent.records import Action
+from uav_agent.site import Site
 
 STALE_S = 0.5
 _MODE_STALE_S = 1.5  # PX4 sends CURRENT_MODE on a change, and otherwise twice a second
@@ -36,14 +38,14 @@ def loss(state: FlightState, inputs: Inputs, config: FlightConfig) -> str | None
     return None
 
 
-def handover_obstacle(vehicle: Vehicle) -> str | None:
+def handover_obstacle(vehicle: Vehicle, site: Site) -> str | None:
     if not vehicle.armed or vehicle.landed:
         return "the pilot must take off first"
     if vehicle.mode != vehicle.intended_mode:
         return f"a failsafe is active ({vehicle.mode})"
     if vehicle.mode not in (POSITION, HOLD):
         return f"the pilot must select Position or Hold, not {vehicle.mode}"
-    return None
+    return hazards.against_taking_over(vehicle, site)
 
 
 def refusal(
@@ -58,9 +60,11 @@ def refusal(
         if config.start != "handover":
             return f"the agent was not started with {option('handover', True)}"
         waiting = state.phase is Phase.WAITING
-        return handover_obstacle(vehicle) if waiting else "the handover has begun"
+        return handover_obstacle(vehicle, config.site) if waiting else "the handover has begun"
     if state.phase not in FLYING:
         return f"the agent is not flying the drone ({state.phase})"
+    if action == "land":
+        return hazards.against_landing(vehicle, config.site)
     if action == "resume" and not state.held:
         return "the drone is not on hold"
     return "the drone is on hold" if action == "hold" and state.held else None

@@ -1,6 +1,7 @@
 """What stands in the drone's way, and the part of a site from which the way home is clear."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import shapely
 from shapely import Polygon
 
 from uav_agent.errors import InputError
-from uav_agent.site import Building, Point, Ring, Site
+from uav_agent.site import Building, Point, Ring, Site, SiteMap
 
 HOME_TOLERANCE_M = 5.0  # how far from the site's home the drone may really take off
 HOME_ROOM_M = 10.0  # around home: that, and the room beside Return's line
@@ -34,13 +35,29 @@ def part_at(shape: Shape, point: Point) -> Shape:
     return next(parts, Polygon())
 
 
-def footprint(building: Building) -> Shape:
+def _footprint(building: Building) -> Shape:
     return shapely.make_valid(Polygon(building.outline_m, building.courtyards_m))
+
+
+@lru_cache(maxsize=4)
+def _footprints(drawn: SiteMap) -> shapely.STRtree:
+    return shapely.STRtree([_footprint(building) for building in drawn.buildings])
+
+
+def buildings_near(site: Site, shape: Shape, within_m: float) -> list[tuple[float, Building]]:
+    """Each with its distance. The first call for a site is slow: it must not come in a tick."""
+    tree = _footprints(site.map)
+    near = tree.query(shape, "dwithin", within_m)
+    return [(shape.distance(tree.geometries[n]), site.map.buildings[n]) for n in near]
 
 
 def is_tall(building: Building, site: Site) -> bool:
     """Whether it is flown around. The others are flown over."""
     return building.height_m + site.building_clearance_m > site.service_heights_m[0]
+
+
+def tall_area(site: Site) -> Shape:
+    return shapely.union_all([_footprint(b) for b in site.map.buildings if is_tall(b, site)])
 
 
 def boundary_of(site: Site) -> Ring:
@@ -60,8 +77,7 @@ def returnable_area(site: Site) -> Polygon:
 
     That is the visibility polygon of a disc around home.
     """
-    home = site.start_m[:2]
-    tall = shapely.union_all([footprint(b) for b in site.map.buildings if is_tall(b, site)])
+    home, tall = site.start_m[:2], tall_area(site)
     _insist_on_room(site, tall)
     free = permitted_area(site).difference(grown(tall, site.building_clearance_m))
     free = part_at(grown(free, -_BESIDE_RETURN_M - _DETAIL_M), home).simplify(_DETAIL_M)

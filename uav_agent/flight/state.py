@@ -76,6 +76,8 @@ class FlightState(NamedTuple):
     start: Vector | None = None
     held: bool = False  # by the operator
     hold_z_m: float | None = None  # where it stopped, for whatever reason
+    aim_m: float | None = None  # the height to which the policy's rates of climb add up
+    climb_m_s: float = 0.0  # the last of those rates
     near_s: float = 0.0  # time spent near the point where service begins
     silent_s: float = 0.0
     faulty_s: float = 0.0

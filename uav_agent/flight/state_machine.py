@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from uav_agent.flight import authority, battery
-from uav_agent.flight.limiter import limit, towards
+from uav_agent.flight.limiter import climbing, heights_m, limit, route, towards
 from uav_agent.flight.state import (
     COMPLETED,
     FLYING,
@@ -164,13 +164,16 @@ def _offering(state: FlightState, inputs: Inputs, config: FlightConfig) -> Step:
         return Step(_release(state, inputs, "interrupted", Phase.DONE))
     if vehicle.intended_mode == OFFBOARD:  # more setpoints would end that failsafe
         return Step(_release(state, inputs, f"Offboard lost to a failsafe ({vehicle.mode})"))
-    if authority.handover_obstacle(vehicle) or _elapsed_s(state, inputs) >= OFFER_S:
+    if authority.handover_obstacle(vehicle, config.site) or _elapsed_s(state, inputs) >= OFFER_S:
         return Step(_enter(state, Phase.WAITING, inputs))
     return _stay(state, inputs, config)
 
 
 def _flying(state: FlightState, inputs: Inputs, config: FlightConfig) -> Step:
-    vehicle, guidance = inputs.vehicle, inputs.guidance
+    vehicle, guidance, site = inputs.vehicle, inputs.guidance, config.site
+    floor_m, ceiling_m = heights_m(site, vehicle.home.z)
+    point = guidance.point._replace(z=min(max(guidance.point.z, floor_m), ceiling_m))
+    inputs = inputs._replace(guidance=guidance._replace(point=point))
     state = _keep_count(state, inputs)
     if cause := _reason_to_leave(state, inputs, config):
         # Land straight down only over the point of take-off, where nobody stands.
@@ -178,18 +181,25 @@ def _flying(state: FlightState, inputs: Inputs, config: FlightConfig) -> Step:
         land = inputs.order == "land" or (over_home and inputs.order != "return")
         return _leave(state, inputs, config, cause, land)
 
-    velocity, z_m = _STILL, guidance.point.z
+    velocity, z_m, climb_m_s, aim_m = _STILL, point.z, 0.0, None
+    if state.phase is Phase.CLIMBING and state.start and not vehicle.landed:
+        velocity = towards(state.start, vehicle, site)  # or wind would carry it towards a wall
     if state.hold_z_m is not None:
         z_m = state.hold_z_m
     elif state.phase is Phase.CLIMBING:
-        z_m = config.site.altitude_m
+        z_m = site.altitude_m
         if vehicle.position.z > z_m - 1:
             state = _enter(state, Phase.TRANSIT, inputs)
     else:
-        velocity = guidance.velocity or towards(guidance.point, vehicle, config.site)
+        velocity = guidance.velocity or route(point, vehicle, site)
+        if guidance.climb_m_s is not None and site.free_altitude:
+            if state.aim_m is not None:
+                aim_m = state.aim_m + state.climb_m_s * (vehicle.time_s - state.tick_s)
+            climb_m_s, aim_m, z_m = climbing(guidance.climb_m_s, aim_m, vehicle, site)
         if state.phase is Phase.TRANSIT and _has_arrived(state, inputs):
             state = _enter(state, Phase.SERVING, inputs)._replace(start=None)
-    return Step(state, limit(velocity, z_m, vehicle, config.site, state.start))
+    target = limit(velocity, z_m, vehicle, site, state.start, climb_m_s)
+    return Step(state._replace(aim_m=aim_m, climb_m_s=climb_m_s), target)
 
 
 def _keep_count(state: FlightState, inputs: Inputs) -> FlightState:

@@ -53,6 +53,7 @@ class Target(NamedTuple):
 
     velocity: Vector
     z_m: float
+    limited: bool = False  # whether the airspace changed the horizontal velocity
 
 
 class Command(Enum):

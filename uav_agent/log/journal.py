@@ -80,9 +80,8 @@ class Journal:
         vx, vy, vz, z, latency_ms = (
             round(value, 3) for value in (*target.velocity, target.z_m, latency_s * 1e3)
         )
-        self.publish(
-            Setpoint(time_s=time_s, vx_m_s=vx, vy_m_s=vy, vz_m_s=vz, z_m=z, latency_ms=latency_ms)
-        )
+        sent = {"vx_m_s": vx, "vy_m_s": vy, "vz_m_s": vz, "z_m": z}
+        self.publish(Setpoint(time_s=time_s, **sent, latency_ms=latency_ms, limited=target.limited))
 
     def changes(
         self, time_s: float, before: FlightState, after: FlightState, fault: str | None

@@ -12,12 +12,15 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import shapely
+
 from uav_agent.autopilot import fence
 from uav_agent.autopilot.check import Permissions
 from uav_agent.autopilot.link import Link
 from uav_agent.autopilot.preflight import Preflight, find_anchor, run_checks
 from uav_agent.errors import InputError, RunError, command, option
 from uav_agent.flight import authority
+from uav_agent.flight.airspace import airspace_of
 from uav_agent.flight.state import FlightConfig, Phase, Start
 from uav_agent.flight.state_machine import DEVICE_WAIT_S
 from uav_agent.flight.vehicle import Vehicle
@@ -28,7 +31,7 @@ from uav_agent.net.sockets import Listener
 from uav_agent.records import FORMAT_VERSION, Action, Ending, EnergySource, Header
 from uav_agent.runtime.ticker import Ticker
 from uav_agent.service import Service
-from uav_agent.site import Site, Vector
+from uav_agent.site import Anchor, Site, Vector
 from uav_agent.system.signals import on_stop
 
 
@@ -133,11 +136,9 @@ class Agent:
             setup.say("waiting for a device to report")
             if not self._listener.socket.poll(round(DEVICE_WAIT_S * 1e3)):
                 raise RunError(f"no device reported to {setup.devices_endpoint}")
-        latitude, longitude = self._anchor.to_earth(setup.site.size_m / 2, setup.site.size_m / 2)
         question = (
             f"Arm the drone at {setup.url}, climb to {setup.site.altitude_m:g} m, and fly for "
-            f"{setup.slots * setup.slot_s:g} s over the {setup.site.size_m:g} m square around "
-            f"{latitude:.5f}, {longitude:.5f}?"
+            f"{setup.slots * setup.slot_s:g} s {_whereabouts(setup.site, self._anchor)}?"
         )
         if not setup.confirm(question):
             raise RunError("the operator did not confirm, so the drone was not armed")
@@ -253,6 +254,7 @@ class Agent:
             slots=setup.slots,
             energy_source=self._energy_source,
             shadow=setup.start == "shadow",
+            outline_m=airspace_of(setup.site).outline_m,
         )
 
     def _take_order(self, action: Action) -> str | None:
@@ -276,6 +278,19 @@ class Agent:
                 ticker.orders.append("handover")
         finally:
             self._checking.release()
+
+
+def _whereabouts(site: Site, anchor: Anchor) -> str:
+    drawn, (low_m, high_m) = site.map, site.service_heights_m
+    place = "{:.5f}, {:.5f}".format(*anchor.to_earth(*site.start_m[:2]))
+    words = f"over the {site.size_m:g} m square around {place}"
+    if drawn.boundary_m:
+        hectares = shapely.Polygon(airspace_of(site).outline_m).area / 1e4
+        words = f"over {hectares:.3g} ha inside the drawn boundary, with home at {place}"
+    counts = {"no-fly zone": len(drawn.zones_m), "building": len(drawn.buildings)}
+    if known := [f"{n:,} {name}{'s' * (n > 1)}" for name, n in counts.items() if n]:
+        words += f", clear of {' and '.join(known)}"
+    return f"at {low_m:g} to {high_m:g} m {words}" if site.free_altitude else words
 
 
 def run(setup: Setup) -> Ending:

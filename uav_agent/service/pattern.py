@@ -1,7 +1,11 @@
-"""The calibration flight: velocity steps of several sizes, out from the centre and back."""
+"""The calibration flight: velocity steps of several sizes, out from the site's middle and back."""
 
 import math
 
+from shapely import Polygon
+from shapely.ops import polylabel
+
+from uav_agent.flight.airspace import CLIMB_M_S, DESCENT_M_S, airspace_of
 from uav_agent.flight.state import Guidance
 from uav_agent.flight.vehicle import Vehicle
 from uav_agent.service import Allocation, Publish
@@ -12,12 +16,15 @@ from uav_agent.site import Site, Vector
 # acceleration limit, long legs the drag and the integrator, and short ones the lag.
 _LEGS = [(0.3, 4), (0.6, 6), (1.0, 8), (0.0, 4), (1.0, 3), (0.5, 1.5), (0.5, 1.5), (0.8, 5)]
 _TURN_RAD = 0.5
+# Where the height is free, the legs take these rates in turn. They add up to about nothing.
+_CLIMBS_M_S = [0.0, -DESCENT_M_S, -DESCENT_M_S, CLIMB_M_S, 0.0, -1.0, 1.0]
 
 
 class Pattern:
     def __init__(self, site: Site) -> None:
         self._site = site
-        self._centre = Vector(site.size_m / 2, site.size_m / 2, site.altitude_m)
+        roomiest = polylabel(Polygon(airspace_of(site).outline_m))
+        self._centre = Vector(roomiest.x, roomiest.y, site.altitude_m)
         self._leg, self._ends_s = -1, -math.inf
         self._velocity = (0.0, 0.0)
 
@@ -32,7 +39,8 @@ class Pattern:
             inward = math.atan2(self._centre.y - position.y, self._centre.x - position.x)
             heading = inward + _TURN_RAD * (self._leg % 3 - 1)
             self._velocity = (speed * math.cos(heading), speed * math.sin(heading))
-        return Guidance(self._centre, self._velocity)
+        climb_m_s = _CLIMBS_M_S[self._leg % len(_CLIMBS_M_S)] if self._site.free_altitude else None
+        return Guidance(self._centre, self._velocity, climb_m_s=climb_m_s)
 
     def allocate(
         self, roster: Roster, vehicle: Vehicle, slot: int | None, publish: Publish

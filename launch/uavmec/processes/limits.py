@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from sim_bridge.missions import find_mission
 from sim_bridge.missions.scenario import Scenario
 from uav_agent.errors import InputError, option
+from uav_agent.flight.airspace import airspace_of
 
 MAX_FLIGHT_S = 6 * 3600
 PATTERN_S = 120
@@ -28,7 +29,9 @@ def for_flight(scenario: Scenario) -> tuple[Scenario, list[str]]:
         )
     if airframe.max_speed_m_s < site.max_speed_m_s:  # the limiter knows only the site
         scenario = replace(scenario, site=replace(site, max_speed_m_s=airframe.max_speed_m_s))
-    return find_mission(scenario.mission).within_limits(scenario)
+    scenario, remarks = find_mission(scenario.mission).within_limits(scenario)
+    airspace_of(scenario.site)  # it refuses a site that leaves no room
+    return scenario, remarks
 
 
 def planned_slots(scenario: Scenario, seconds: object) -> int:

@@ -57,6 +57,7 @@ _DEFAULTS: Parameters = {
     "COM_WIND_MAX_ACT": 0,
     "GF_PREDICT": 0,
     "MAV_FWDEXTSP": 1,
+    "MPC_JERK_AUTO": 4.0,
     "MPC_LAND_ALT1": 10.0,
     "MPC_TILTMAX_AIR": 45.0,
     "MPC_Z_V_AUTO_DN": 1.5,

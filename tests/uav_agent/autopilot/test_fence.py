@@ -2,14 +2,17 @@ import struct
 
 import numpy as np
 import pytest
+import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
 from uav_agent.autopilot import fence
-from uav_agent.autopilot.zones import Box, StoredItem, zones_of
+from uav_agent.autopilot.site_fence import FenceZone
+from uav_agent.autopilot.zones import StoredItem, zones_of
+from uav_agent.flight.obstacles import ring_of
 from uav_agent.site import Anchor
 
-ANCHOR, BOX = Anchor(47, 8, 400), Box(0, 0, 100, 60)
+ANCHOR, BOX = Anchor(47, 8, 400), shapely.box(0, 0, 100, 60)
 POINTS = st.tuples(st.integers(-150, 250), st.integers(-150, 200))
 
 
@@ -60,7 +63,7 @@ def test_the_operators_fence_comes_back_from_what_the_autopilot_holds(zones, cha
     aside = [zone for zone in stored if zone.includes and chance.random() < 0.5]
     held = [
         sent._replace(altitude_m=struct.unpack("f", struct.pack("f", sent.altitude_m))[0])
-        for sent in fence.with_ours(theirs, aside, BOX, ANCHOR)
+        for sent in fence.with_ours(theirs, aside, [FenceZone(True, ring_of(BOX))], ANCHOR)
     ]
     assert len(list(zones_of(held, ANCHOR))) == len(stored) - len(aside) + 1
     assert fence.operators(held) == theirs

@@ -45,11 +45,12 @@ def test_whatever_is_asked_the_setpoint_is_finite_and_within_limits(vx, vy, z, p
 
 def test_a_sound_command_in_the_open_passes_unchanged():
     vehicle = PARKED._replace(position=CENTRE, velocity=Vector(6, -8, 0))
-    assert limit((6, -8), 12, vehicle, SITE) == ((6, -8, 0), 12)
+    assert limit((6, -8), 12, vehicle, SITE) == ((6, -8, 0), 12, False)
 
 
 def test_a_command_that_is_not_a_number_stops_the_drone():
-    assert limit((math.nan, 3), 12, PARKED._replace(position=CENTRE), SITE) == ((0, 0, 0), 12)
+    target = limit((math.nan, 3), 12, PARKED._replace(position=CENTRE), SITE)
+    assert target == ((0, 0, 0), 12, False)
 
 
 @settings(max_examples=40)

@@ -146,7 +146,7 @@ def test_the_rules_hold_over_any_order_of_events(opening, events):
 def test_a_whole_mission():
     world = World().until(Phase.SERVING)
     world.guidance = Guidance(CENTRE, velocity=(3, 4))
-    assert world.tick().target == ((3, 4, 0), 12)
+    assert world.tick().target == ((3, 4, 0), 12, False)
     world.guidance = Guidance(CENTRE, finished=True)
     world.until(Phase.REPORTING).set(armed=False)
     assert world.tick().state.phase is Phase.DONE
@@ -285,7 +285,7 @@ def test_a_hold_keeps_the_height_at_which_it_began(phase):
     world.tick(order="hold")
     world.guidance = Guidance(Vector(50, 50, 60))
     world.set(position=Vector(50, 50, 10.5))
-    assert world.tick().target == ((0, 0, 0), 11)
+    assert world.tick().target == ((0, 0, 0), 11, False)
 
 
 def test_a_reboot_ends_the_wait_for_a_handover():
