@@ -27,6 +27,7 @@ class Airframe(Part, frozen=True):
     idealised: ClassVar[bool] = False  # a paper's model, which keeps its own limits and cannot fly
 
     max_speed_m_s: Annotated[float, key(0.5, 100, "The greatest speed commanded")] = 10.0
+    climb_lag_s: Annotated[float, key(0.01, 2, "Time constant of the rate of climb")] = 0.5
 
     @property
     def top_speed_m_s(self) -> float:
@@ -61,7 +62,7 @@ class Airframe(Part, frozen=True):
 
     def climb(self, drone: Drone, command_m_s: Array, step_s: float) -> Drone:
         """The upward components after `step_s` of a commanded rate of climb."""
-        lag_s, short_m_s = 0.3, drone.velocity_m_s - command_m_s
+        lag_s, short_m_s = self.climb_lag_s, drone.velocity_m_s - command_m_s
         left = math.e ** (-step_s / lag_s)
         reached = command_m_s + short_m_s * left
         height_m = drone.position_m + command_m_s * step_s + short_m_s * (lag_s * (1 - left))

@@ -87,7 +87,8 @@ class Rig:
 
     @property
     def scenario(self):
-        keys = {f"site.{k}": v for k, v in msgspec.structs.asdict(self.site).items() if v}
+        site = msgspec.structs.asdict(self.site) | {"map": None}  # that is read from the files
+        keys = {f"site.{k}": str(v).replace("True", "true") for k, v in site.items() if v}
         return ["field", *(f"--set={k}={v}" for k, v in (keys | {"users.count": 3}).items())]
 
     def change_site(self, **keys):

@@ -14,6 +14,7 @@ from uav_agent.site import Site, Vector
 
 _HEIGHT_STEP_M = 1.0  # the height asked for is never further than this from the present one
 _CLIMB_LAG_S = 0.3  # about how long PX4 takes to reach a rate of climb
+_ARREARS_M = 1.0  # of a climb that the drone could not fly, it makes up no more than this
 
 
 def _clip(value: float, low: float, high: float) -> float:
@@ -71,7 +72,7 @@ def climbing(
     height_m, lead_m = vehicle.position.z, _CLIMB_LAG_S * vehicle.velocity.z
     settling_m = height_m + lead_m
     aim_m = settling_m if aim_m is None else aim_m
-    aim_m = _clip(aim_m, settling_m - _HEIGHT_STEP_M, settling_m + _HEIGHT_STEP_M)
+    aim_m = _clip(aim_m, settling_m - _ARREARS_M, settling_m + _ARREARS_M)
     climb_m_s = climb_m_s if math.isfinite(climb_m_s) else 0.0
     return float(airspace_of(site).limit_climb(climb_m_s, aim_m - lead_m)), aim_m, aim_m - lead_m
 

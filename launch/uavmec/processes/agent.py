@@ -37,6 +37,7 @@ def run_agent(
     policy: str | None,
     pattern: bool,
     seconds: float | None,
+    seed: int,
     start: Start,
     may: Permissions,
     confirmed: bool,

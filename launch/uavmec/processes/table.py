@@ -134,6 +134,7 @@ def _agent(wiring: Wiring) -> Options:
         "system_id": wiring.system_id,
         "label": "a board on the HIL bridge" if request.hil else LAUNCHED.get(request.autopilot),
         "simulated": launched or request.agent_options["simulated"],
+        "seed": request.seed,
         "devices": wiring.devices,
         "feed": wiring.feed,
         "keys": wiring.keys("drone"),

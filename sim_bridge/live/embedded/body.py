@@ -1,4 +1,4 @@
-"""The stand-in's motion: sideways by the scenario's airframe, up and down by a simple lag."""
+"""The stand-in's motion: by the scenario's airframe."""
 
 import math
 
@@ -10,7 +10,6 @@ from uav_agent.site import Vector
 
 _LONGEST_STEP_S = 0.1  # the airframe's constants were fitted at this step
 _TICK_S = 0.02
-_CLIMB_LAG_S = 0.3
 _MIDDLING_CHANCE = np.full(1, 0.5)
 
 
@@ -48,9 +47,8 @@ class PointMass:
     def tick(self) -> None:
         share = (self._ticks % self._ticks_a_step + 1) / self._ticks_a_step
         self._ticks += 1
-        climb_m_s = self.velocity_m_s.z
-        climb_m_s += (self._command_m_s.z - climb_m_s) * self.tick_s / _CLIMB_LAG_S
-        height_m = self.position_m.z + climb_m_s * self.tick_s
+        upward = Drone(self.position_m.z, self.velocity_m_s.z, 0.0, 0.0)
+        height_m, climb_m_s, *_ = self._airframe.climb(upward, self._command_m_s.z, self.tick_s)
         if height_m <= 0:
             self._touch_down()
             return

@@ -18,6 +18,9 @@ def agent(
     policy: PolicyName = None,
     seconds: flight.Seconds = None,
     overrides: Overrides = None,
+    seed: Annotated[
+        int, Option(min=0, max=2**32 - 1, help="The episode whose generated town it flies in.")
+    ] = 0,
     devices: Annotated[
         str, Option(metavar="ENDPOINT", help="Where devices report.")
     ] = DEVICES_ENDPOINT,
@@ -59,6 +62,7 @@ def agent(
             policy=policy,
             pattern=pattern,
             seconds=seconds,
+            seed=seed,
             start="shadow" if shadow else "handover" if handover else "takeoff",  # the most careful
             may=Permissions(simulated, set_parameters),
             confirmed=simulated or yes,
