@@ -26,6 +26,8 @@ def unused_in_any_mission(scenario: Scenario, use: Use) -> Iterator[Unused]:
     if not use.flies:
         limits = "site.margin_m", "site.braking_m_s2", "site.floor_m", "site.ceiling_m"
         yield Unused(limits, "only a flight has the limiter")
+    if not use.flies and not scenario.site.free_altitude:
+        yield Unused(("airframe.climb_lag_s",), "site.free_altitude is false")
     if not use.simulates_devices:
         simulated = "mobility", "reports", "users.tracks", "users.table", "users.columns"
         yield Unused(simulated, "no device is simulated")
