@@ -173,7 +173,9 @@ def _zones(
     return zones
 
 
-def _home_pin(path: Path, pins: list[Pin], anchor: Anchor, boundary: Polygon, notes: list[str]) -> Pin | None:
+def _home_pin(
+    path: Path, pins: list[Pin], anchor: Anchor, boundary: Polygon, notes: list[str]
+) -> Pin | None:
     named = [pin for pin in pins if _NAMED_HOME.search(pin.name)]
     named = [pin for pin in named if pin.name.lower() == "home"] or named
     if len(named) > 1:
