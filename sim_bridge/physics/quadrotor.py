@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sim_bridge.physics.aircraft import AIR_KG_M3, GRAVITY_M_S2, PROFILE_SHARE, Quadrotor
+from sim_bridge.physics.power import Power
 
 # PX4's "quad X" in motor order: forward, right, and the sign of the torque about "down".
 _ROTORS = ((1, 1, 1), (-1, -1, 1), (1, -1, -1), (-1, 1, -1))
@@ -37,18 +38,31 @@ class RigidBody(NamedTuple):
     energy_j: float = 0.0
 
 
+class Trim(NamedTuple):
+    """What brings the rotors' power to that of another curve. It changes nothing else."""
+
+    times: float = 1.0
+    more_w: float = 0.0  # in flight
+
+
+UNTRIMMED = Trim()
+
+
+def trim_to(curve: Power, quad: Quadrotor, speed_m_s: float) -> Trim:
+    """The size from the hover, and the rest as another drag would change it."""
+    times = curve.steady_w(0.0) / level_flight_w(quad, 0.0)
+    return Trim(times, curve.steady_w(speed_m_s) - times * level_flight_w(quad, speed_m_s))
+
+
 def step(
     quad: Quadrotor,
     body: RigidBody,
     throttles: Sequence[float],
     wind: Triple,
     dt: float,
-    trim: float = 1.0,
+    trim: Trim = UNTRIMMED,
 ) -> RigidBody:
-    """Newton's and Euler's equations over `dt` seconds. Thrust is linear in throttle (0 to 1).
-
-    `trim` scales the power, and nothing else.
-    """
+    """Newton's and Euler's equations over `dt` seconds. Thrust is linear in throttle (0 to 1)."""
     most_n = quad.full_thrust_n / 4
     lag = -math.expm1(-dt / quad.motor_lag_s)
     thrusts = tuple(
@@ -68,7 +82,8 @@ def step(
     rates = _add(body.rates_rad_s, spin, dt)
     rates = _add(_ZERO, rates, _FASTEST_SPIN_RAD_S / max(math.hypot(*rates), _FASTEST_SPIN_RAD_S))
     attitude = _turn(body.attitude, rates, dt)
-    power_w = trim * sum(_rotor_power_w(quad, thrust, airspeed) for thrust in thrusts)
+    rotors_w = sum(_rotor_power_w(quad, thrust, airspeed) for thrust in thrusts)
+    power_w = max(0.0, trim.times * rotors_w + trim.more_w * min(1.0, sum(thrusts) / quad.weight_n))
     return RigidBody(
         position, velocity, attitude, rates, thrusts, felt, power_w, body.energy_j + power_w * dt
     )

@@ -28,7 +28,7 @@ class Aircraft:
         """With a `curve`, the rotors' power is scaled to meet it in steady, level flight."""
         speeds_m_s = [n * _TRIM_STEP_M_S for n in range(_TRIM_STEPS)]
         self._trims = [
-            curve.steady_w(speed) / quadrotor.level_flight_w(quad, speed) if curve else 1.0
+            quadrotor.trim_to(curve, quad, speed) if curve else quadrotor.UNTRIMMED
             for speed in speeds_m_s
         ]
         self.quad = quad
