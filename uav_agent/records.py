@@ -39,6 +39,7 @@ class Header(Record, frozen=True, kw_only=True):
     energy_source: EnergySource
     shadow: bool
     outline_m: Ring = ()  # where the limiter lets the drone fly
+    rotor_power: bool = False  # the modelled power is that of a HIL bridge's rotors
 
 
 class VehicleState(Record, frozen=True, kw_only=True):

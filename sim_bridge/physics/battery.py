@@ -11,8 +11,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from sim_bridge.physics.aircraft import Quadrotor
+from sim_bridge.physics.aircraft import Quadrotor, is_given
 from sim_bridge.physics.arrays import Array, length
+from sim_bridge.physics.power import Power
 from uav_agent.flight.battery import ReturnProfile, climb_s
 from uav_agent.site import Site
 
@@ -28,6 +29,9 @@ class Powered(Protocol):
 
     @property
     def quadrotor(self) -> Quadrotor: ...
+
+    @property
+    def power(self) -> Power: ...
 
     def power_w(self, velocity_m_s: Array, previous_m_s: Array, step_s: float) -> Array: ...
 
@@ -49,6 +53,13 @@ def steady_w(scenario: Powered, climb_m_s: float = 0.0) -> float:
     """The power over one spot."""
     velocity_m_s = np.array([[0.0, 0.0, climb_m_s]])
     return float(scenario.power_w(velocity_m_s, velocity_m_s, 1.0)[0])
+
+
+def expected_drain_per_s(scenario: Powered) -> float:
+    """In a hover, or 0 if the scenario leaves the battery or the power at a default."""
+    quad, power = scenario.quadrotor, scenario.power
+    known = quad.battery_wh != Quadrotor().battery_wh and (quad.described or is_given(power))
+    return steady_w(scenario) / capacity_j(scenario) if known and power.hovers else 0.0
 
 
 def climb_j(scenario: Powered) -> float:

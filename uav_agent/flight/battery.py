@@ -14,6 +14,8 @@ _SAFETY_FACTOR = 1.3
 _MARGIN = 0.03  # for the reading's noise, and for PX4's rounding up to whole per cent
 _SETTLING_S = 4  # the voltage sags as the rotors take the load
 _UNEXPLAINED = 0.02  # this much of any fall may still be sag, which matters in a short history
+_SMALL_PACK_PER_S = 1 / 300  # the drain that is feared of a pack that nobody described
+_FEARED_WAY_S = 150.0  # such a pack got no further; nor may fear alone end a distant handover
 _FEWEST_BLOCKS, _MOST_BLOCKS = 6, 16
 _SHORTEST_WINDOW_S, _LONGEST_WINDOW_S = 90, 900
 _UNREPORTED_S = 5.0
@@ -35,6 +37,7 @@ class ReturnProfile(NamedTuple):
     crawl_m_s: float = 0.3  # for the last metre
     wait_s: float = 0.0
     reserve: float = LEAST_RESERVE
+    expected_per_s: float = 0.0  # the drain in a hover, if the scenario describes the battery
 
     def duration_s(self, vehicle: Vehicle) -> float:
         position, home = vehicle.position, vehicle.home
@@ -92,11 +95,17 @@ def follow(drain: Drain, vehicle: Vehicle, profile: ReturnProfile) -> Drain:
         return drain._replace(pending=pending, reported_s=time_s)
     history = (*drain.history[-_LONGEST_WINDOW_S:], (time_s, fmean(pending)))
     # An error in the drain is multiplied by the way home, so a longer way looks further back.
-    window_s = max(_SHORTEST_WINDOW_S, round(1.5 * profile.duration_s(vehicle)))
-    return Drain(history, (), time_s, time_s, _drain_per_s(history[-window_s:]))
+    way_s = profile.duration_s(vehicle)
+    window_s = max(_SHORTEST_WINDOW_S, round(1.5 * way_s))
+    feared_per_s = _SAFETY_FACTOR * profile.expected_per_s or _SMALL_PACK_PER_S
+    return Drain(
+        history, (), time_s, time_s, _drain_per_s(history[-window_s:], feared_per_s, way_s)
+    )
 
 
-def _drain_per_s(history: tuple[tuple[float, float], ...]) -> float:
+def _drain_per_s(
+    history: tuple[tuple[float, float], ...], feared_per_s: float, way_s: float
+) -> float:
     """A trimmed mean of the slopes between blocks of the history.
 
     A change of load moves the reading by a step, which spoils one or two slopes. A real drain
@@ -112,7 +121,11 @@ def _drain_per_s(history: tuple[tuple[float, float], ...]) -> float:
     ]
     slopes = sorted((a[1] - b[1]) / (b[0] - a[0]) for a, b in itertools.pairwise(blocks))
     trimmed, span_s = count // 5, history[-1][0] - history[0][0]
-    return max(0.0, fmean(slopes[trimmed:-trimmed]) - _UNEXPLAINED / span_s)
+    seen, unsure = fmean(slopes[trimmed:-trimmed]), _UNEXPLAINED / span_s
+    # A short history cannot tell a small pack from a large one, and the way home is growing. So
+    # until it can, the drain is taken to be as near to the feared one as the readings allow.
+    doubt = 2 * unsure * max(0.0, 1 - span_s / _SHORTEST_WINDOW_S) * min(1.0, _FEARED_WAY_S / way_s)
+    return max(0.0, seen - unsure, min(seen - unsure + doubt, feared_per_s))
 
 
 def reason_to_return(drain: Drain, vehicle: Vehicle, profile: ReturnProfile) -> str | None:
@@ -122,3 +135,15 @@ def reason_to_return(drain: Drain, vehicle: Vehicle, profile: ReturnProfile) -> 
     fraction = drain.history[-1][1] if drain.history else vehicle.battery_fraction
     least = profile.turning_charge(drain.per_s, profile.duration_s(vehicle))
     return "battery low" if fraction <= least else None
+
+
+def reason_to_stay(vehicle: Vehicle, profile: ReturnProfile, height_m: float) -> str | None:
+    """Why not to take off for this height above home: the drone would turn back before it."""
+    charge, per_s = vehicle.battery_fraction, profile.expected_per_s
+    least = profile.turning_charge(per_s, profile.way_s(0, height_m, 0)) + per_s * climb_s(height_m)
+    if charge is None or not per_s or charge > least:
+        return None
+    return (
+        f"the battery has {charge:.0%}, and the climb to {height_m:.0f} m, Return and the reserve "
+        f"take {least:.0%} of quadrotor.battery_wh"
+    )

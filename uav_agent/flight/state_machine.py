@@ -127,7 +127,8 @@ def _obstacle(inputs: Inputs, config: FlightConfig) -> str | None:
         return "the radio is off"  # if it is off at arming, PX4 has no failsafe for it
     if inputs.guidance.has_devices and (z_m := inputs.guidance.point.z) > config.highest_m:
         return f"the service needs a height of {z_m:.0f} m; raise GF_MAX_VER_DIST"
-    return None
+    height_m = config.site.altitude_m - inputs.vehicle.home.z
+    return battery.reason_to_stay(inputs.vehicle, config.way_home, height_m)
 
 
 def _selecting(state: FlightState, inputs: Inputs, config: FlightConfig) -> Step:

@@ -53,6 +53,7 @@ class Setup:
     service: Service
     needs_devices: bool
     power_w: Callable[[Vector, Vector], float]  # by the model, from this and the last velocity
+    drain_per_s: float  # of the charge in a hover; 0 if the scenario does not say
 
     start: Start
     may: Permissions
@@ -155,7 +156,7 @@ class Agent:
             self._setup.site,
             self._start,
             preflight.offboard_loss_s,
-            preflight.way_home,
+            preflight.way_home._replace(expected_per_s=self._setup.drain_per_s),
             needs_radio=not self._setup.may.simulated,
             highest_m=preflight.highest_m,
         )
@@ -255,6 +256,7 @@ class Agent:
             energy_source=self._energy_source,
             shadow=setup.start == "shadow",
             outline_m=airspace_of(setup.site).outline_m,
+            rotor_power="HIL_POWER" in self._link.telemetry.bridge,
         )
 
     def _take_order(self, action: Action) -> str | None:

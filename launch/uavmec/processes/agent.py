@@ -10,6 +10,7 @@ import numpy as np
 
 from sim_bridge.missions import find_mission
 from sim_bridge.missions.scenario import Scenario
+from sim_bridge.physics.battery import expected_drain_per_s
 from sim_bridge.policies import LoadedPolicy, load_policy
 from sim_bridge.scenario import scenario_to_dict
 from uav_agent.autopilot.check import Permissions
@@ -68,6 +69,7 @@ def run_agent(
         service=Pattern(world.site) if pattern else mission.service(world, loaded.policy),
         needs_devices=not pattern,
         power_w=partial(_modelled_power_w, world),
+        drain_per_s=expected_drain_per_s(world),
         start=start,
         may=may,
         current_sensor=current_sensor,

@@ -26,6 +26,7 @@ class Case(NamedTuple):
     noise: float = 0.0
     cruise_m_s: float = 5.0
     seed: int = 0
+    described: bool = False
 
 
 CASES = st.builds(
@@ -54,7 +55,9 @@ def at(time_s, out_m, reading, speed_m_s=0.0, height_m=HEIGHT_M):
 def turn_home(case):
     """The true charge when it turns home, and what the way home then takes of it."""
     chance, drain, profile = random.Random(case.seed), Drain(), PROFILE
-    profile = profile._replace(cruise_m_s=case.cruise_m_s)
+    profile = profile._replace(
+        cruise_m_s=case.cruise_m_s, expected_per_s=case.described / case.endurance_s
+    )
     sag, surging = 0.0, False
     for step in range(100_000):
         time_s = step * STEP_S
@@ -82,6 +85,27 @@ def test_it_lands_above_the_reserve_and_never_turns_with_twice_the_charge_it_nee
     charge, way = turn_home(case)
     assert charge - way > RESERVE
     assert charge < 2 * (RESERVE + way)
+
+
+@pytest.mark.parametrize("described", [False, True])
+def test_a_small_pack_half_empty_turns_home_before_its_drain_is_well_known(described):
+    u = random.Random(0).uniform
+    for seed in range(150):
+        readings = u(0.4, 0.6), u(0, 0.08), u(0, 0.03), u(0, 0.01)
+        charge, way = turn_home(Case(u(300, 450), 3000, *readings, u(3, 6), seed, described))
+        assert charge - way > RESERVE
+
+
+def test_a_large_pack_half_empty_flies_on_if_it_is_described():
+    charge, _ = turn_home(Case(1500, 400, charge=0.42, sag=0.04, described=True))
+    assert charge < 0.35
+
+
+def test_it_stays_on_the_ground_if_the_climb_and_return_take_all_there_is():
+    small = PROFILE._replace(expected_per_s=1 / 300)
+    assert "has 60%, and the climb to 120 m" in battery.reason_to_stay(at(0, 0, 0.6), small, 120)
+    assert battery.reason_to_stay(at(0, 0, 0.6), small, 30) is None
+    assert battery.reason_to_stay(at(0, 0, 0.6), PROFILE, 120) is None
 
 
 @pytest.mark.parametrize("flown_s", [8, 20, 60, 400])
