@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from ground_station.calibration.consumption import Consumption
+from ground_station.calibration.consumption import Floats as Floats
 
 _SHORTEST_S = 3.0
 _BRIDGED_S = 1.0  # a longer silence, or 3.5 sample periods if that is more, ends a segment
@@ -45,8 +45,9 @@ class Segment(NamedTuple):
 class Recording(NamedTuple):
     name: str
     segments: list[Segment]
-    power: Floats = np.empty((0, 2))  # horizontal speed (m/s), measured power (W)
+    power: Consumption | str  # or why it shows none
     throughput: Floats = np.empty((0, 3))  # distance (m), height (m), measured rate (Mbit/s)
+    notes: tuple[str, ...] = ()
 
 
 def segments(commands: VelocitySeries, velocities: VelocitySeries) -> list[Segment]:
@@ -66,10 +67,3 @@ def segments(commands: VelocitySeries, velocities: VelocitySeries) -> list[Segme
         if len(segment.velocities.time_s) > 2 and segment.duration_s >= _SHORTEST_S:
             found.append(segment)
     return found
-
-
-def power_samples(speed_m_s: Floats, power_w: Floats) -> Floats:
-    """The samples of a real sensor: autopilots without one report zero, −1 or a constant."""
-    samples = np.column_stack([speed_m_s, power_w])
-    samples = samples[np.isfinite(samples).all(axis=1) & (power_w > 1)]
-    return samples if len(samples) and np.ptp(samples[:, 1]) > 0 else samples[:0]

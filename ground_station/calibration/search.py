@@ -76,6 +76,13 @@ class ParameterSearch(Generic[P]):
         """Whether every key agrees within about a quarter."""
         return np.allclose(self._point_of(one), self._point_of(other), rtol=0, atol=0.25)
 
+    def within_ranges(self, part: P) -> P:
+        values = {
+            name: min(max(getattr(part, name), least), most)
+            for name, (least, most) in self._ranges.items()
+        }
+        return msgspec.structs.replace(part, **values)
+
     def rounded(self, part: P) -> P:
         """With four digits in each fitted key."""
         values = {name: float(f"{getattr(part, name):.4g}") for name in self._ranges}

@@ -54,13 +54,14 @@ def _of_the_aircraft(scenario: Scenario, use: Use) -> Iterator[Unused]:
             yield Unused(("power.manoeuvre_w",), "power.manoeuvres is false")
         if quad.described and not is_given(power):
             yield Unused(("power.mass_kg",), "the curve follows from [quadrotor]")
+        if not (quad.described or quad.payload_kg):
+            yield Unused(("power.mass_kg",), "[quadrotor] gives no mass or payload")
         if not use.flies and not scenario.site.free_altitude:
             yield Unused(("power.climb_n", "power.descent_n"), "site.free_altitude is false")
     if use.on_hil_bridge:
         return
     of_motion = keys("thrust_n", "arm_m", "motor_lag_s", "gust_m_s", "gust_s")
     yield Unused(of_motion, "only the HIL bridge flies a rigid body in gusts")
-    yield Unused(("power.from_bridge",), "this is not the HIL bridge")
     if not use.simulates_battery:
         yield Unused(keys("battery_wh"), "only a simulated flight has that battery")
     if type(power) is not RotaryWing:

@@ -111,7 +111,10 @@ def _rotary_wing(power: RotaryWing, quad: Quadrotor) -> RotaryWing:
     if quad.described and not is_given(power):
         changed = {k: v for k, v in asdict(power).items() if v != getattr(_PUBLISHED, k)}
         return replace(rotors_curve(quad), **changed)
-    return loaded(power, quad.takeoff_kg / (power.mass_kg or quad.mass_kg))
+    flown_kg = power.mass_kg or quad.mass_kg
+    return loaded(
+        power, ((quad.mass_kg if quad.described else flown_kg) + quad.payload_kg) / flown_kg
+    )
 
 
 def rotors_curve(quad: Quadrotor) -> RotaryWing:
@@ -120,13 +123,13 @@ def rotors_curve(quad: Quadrotor) -> RotaryWing:
     lift_n = quad.weight_n / quad.efficiency
     blade_w = PROFILE_SHARE * lift_n * downwash_m_s
     tip_m_s = math.sqrt(3 * blade_w * quad.efficiency / max(quad.drag_n_s_m, 1e-9))
+    blades_m2 = _PUBLISHED.solidity * _PUBLISHED.disc_area_m2  # what `drag_ratio` is a share of
     return RotaryWing(
         blade_w=blade_w,
         induced_w=lift_n * downwash_m_s,
         tip_speed_m_s=min(tip_m_s, 400.0),
         induced_speed_m_s=downwash_m_s,
-        drag_ratio=quad.drag_area_m2 / (quad.efficiency * _PUBLISHED.solidity * quad.disc_area_m2),
-        disc_area_m2=quad.disc_area_m2,
+        drag_ratio=quad.drag_area_m2 / (quad.efficiency * blades_m2),
         climb_n=lift_n,
         descent_n=lift_n,
         manoeuvres=True,

@@ -9,7 +9,6 @@ import pytest
 from pyulog import ULog
 
 from ground_station.calibration.airframe import compare
-from ground_station.calibration.curves import power_w
 from ground_station.calibration.fit import calibrate, read_recording
 from ground_station.calibration.plot import plot
 from sim_bridge.physics.airframe import VelocityLoop, at_rest
@@ -129,6 +128,10 @@ def test_a_flight_that_cannot_be_fitted_is_refused_with_the_cause(tmp_path, chan
         calibrate(FIELD, [table(tmp_path / "a.csv", change(fly(AGILE, seed=1, seconds=60)))])
 
 
+def power_w(power, speeds):
+    return np.vectorize(power.steady_w)(speeds)
+
+
 def assert_is_heavy(power):
     speeds = np.linspace(0, 8, 9)
     assert power_w(power, speeds) == pytest.approx(power_w(HEAVY, speeds), rel=0.03)
@@ -153,7 +156,7 @@ def test_power_comes_from_all_of_a_ulogs_packs_outside_hil(tmp_path, ulog, hil_s
     log.write_ulog(str(tmp_path / "real.ulg"))
     flight = read_recording(tmp_path / "real.ulg")
     if hil_state:
-        assert len(flight.power) == 0
+        assert "PX4 was in HIL" in flight.power
     else:
         assert_is_heavy(calibrate(FIELD, [flight]).power.after)
 
@@ -179,7 +182,7 @@ def test_our_own_log_gives_the_airframe_and_measured_power(tmp_path):
     plot(found, tmp_path / "fit.png")
 
     write_log(tmp_path / "simulated.mcap", own_records("modelled"))
-    assert len(read_recording(tmp_path / "simulated.mcap").power) == 0
+    assert "modelled" in read_recording(tmp_path / "simulated.mcap").power
 
 
 def hover_over(channel, simulated=False):

@@ -7,6 +7,9 @@ from ground_station.calibration.fit import read_recording
 from uav_agent.errors import InputError
 
 IN_MA = Path(__file__).with_name("data") / "current_in_ma.csv"
+MEAN_W = pytest.approx(
+    15.2e-3 * np.loadtxt(IN_MA, delimiter=",", skiprows=1)[:, 6].mean(), rel=0.01
+)
 
 
 def rewritten(tmp_path, headings, change):
@@ -18,14 +21,14 @@ def rewritten(tmp_path, headings, change):
     return tmp_path / "a.csv"
 
 
-def hover_w(path, columns=None):
-    return read_recording(path, columns).power[0, 1]
+def mean_w(path, columns=None):
+    return read_recording(path, columns).power.power_w.mean()
 
 
 def test_a_current_in_ma_is_refused_until_the_user_says_so():
     with pytest.raises(InputError, match=r"current .* looks like mA.*'current_ma=current'"):
         read_recording(IN_MA)
-    assert hover_w(IN_MA, "current_ma=current") == pytest.approx(169.4, abs=0.1)
+    assert mean_w(IN_MA, "current_ma=current") == MEAN_W
 
 
 @pytest.mark.parametrize(
@@ -43,7 +46,7 @@ def test_other_units_and_signs_give_the_same_power(tmp_path, headings, change, u
     if unit:
         with pytest.raises(InputError, match=f"looks like {unit}.*'{columns}'"):
             read_recording(path)
-    assert hover_w(path, columns) == pytest.approx(169.4, abs=0.1)
+    assert mean_w(path, columns) == MEAN_W
 
 
 def test_an_ardupilot_log_is_named(tmp_path):

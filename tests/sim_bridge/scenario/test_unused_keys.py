@@ -28,6 +28,7 @@ BASES = {
     "relay": {"users.count": 4},
 }
 ANCHOR = {"site.latitude_deg", "site.longitude_deg", "site.ground_amsl_m"}  # see test_tracks.py
+SET_FOR_THE_USER = {"quadrotor.described", "power.from_bridge"}  # see test_aircraft.py
 OTHER_VALUES = {
     "site.floor_m": 50,
     "site.building_height_m": 20,
@@ -59,7 +60,7 @@ def test_each_key_acts_or_is_named(preset):
     keys = [k for k, v in values.items() if not isinstance(v, str) and k not in ANCHOR]
     keys = [k for k in keys if k != "format_version" and k not in ("users.tracks", "users.columns")]
     keys = [k for k in keys if k not in SITE_FILES and not is_stored(k)]  # see test_site_files.py
-    keys.remove("quadrotor.described")  # other keys set it; see test_aircraft.py
+    keys = [k for k in keys if k not in SET_FOR_THE_USER]
     for key in keys:
         scenario = uavmec.load_scenario(base, {key: changed(key, values[key])})
         if (figures(scenario) != before) == (key in unused_keys(scenario, Use())):

@@ -13,7 +13,10 @@ from uavmec.cli.terminal import show
 
 def calibrate(
     flights: Annotated[
-        list[Path], Argument(metavar="FLIGHT...", help="PX4 ULogs, uavmec logs or CSV tables.")
+        list[Path],
+        Argument(
+            metavar="FLIGHT...", help="PX4 ULogs, uavmec logs, CSV tables, or folders of them."
+        ),
     ],
     out: Annotated[
         Path,
@@ -22,7 +25,10 @@ def calibrate(
         ),
     ],
     check: Annotated[
-        Path | None, Option(metavar="FLIGHT", help="Another flight, to judge the fit on.")
+        list[Path] | None,
+        Option(
+            metavar="FLIGHT", help="Another flight or a folder, to judge the fit on. May repeat."
+        ),
     ] = None,
     scenario: Annotated[
         str, Option(help="The scenario whose parts are fitted, and whose slot they run at.")
@@ -32,7 +38,7 @@ def calibrate(
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Fit the airframe, and where a flight shows them the power curve and the channel."""
+    """Fit what the flights show, of the airframe, the power curve and the channel."""
     show(
         uavmec.calibrate(
             flights,

@@ -1,0 +1,150 @@
+"""The power table of a calibration: which flights count, how well each is predicted, and notes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from ground_station.calibration import power_fit
+from ground_station.calibration.consumption import Consumption
+from ground_station.calibration.power_fit import Flown
+from ground_station.calibration.recording import Recording
+from sim_bridge.missions.scenario import Scenario
+from sim_bridge.physics.aircraft import Quadrotor, is_given, power_curve
+from sim_bridge.physics.power import Power, RotaryWing
+
+_STRAY = 0.15
+_TO_FLY = {
+    "speed": "at several speeds",
+    "climbing": "climbs",
+    "descending": "descents",
+    "turning": "sharp turns and stops, logged at 2 Hz or more",
+}
+
+
+class Judged(NamedTuple):
+    """One flight's mean power in the air."""
+
+    name: str
+    flown: Flown
+    checked: bool  # the fit has not seen it
+    estimated: bool  # its wind
+    measured_w: float
+    predicted_w: float
+    before_w: float
+
+    @property
+    def error(self) -> float:
+        return self.predicted_w / self.measured_w - 1
+
+    @property
+    def wind(self) -> tuple[float, float] | None:
+        """Its speed, and the bearing that it comes from."""
+        if self.flown.wind is None:
+            return None
+        east, north = self.flown.wind
+        return math.hypot(east, north), math.degrees(math.atan2(-east, -north)) % 360
+
+
+@dataclass(frozen=True)
+class PowerFit:
+    before: Power
+    after: Power
+    flights: list[Judged]
+    undetermined: list[str]
+    notes: list[str]
+
+    def error(self, checked: bool) -> float | None:
+        """The mean size of the error in a flight's mean power."""
+        errors = [abs(flight.error) for flight in self.flights if flight.checked == checked]
+        return fmean(errors) if errors else None
+
+    @property
+    def error_before(self) -> float:
+        """On the check flights, or else on the fitted ones."""
+        flights = [flight for flight in self.flights if flight.checked] or self.flights
+        return fmean(abs(flight.before_w / flight.measured_w - 1) for flight in flights)
+
+
+def fit_energy(
+    scenario: Scenario, flights: Sequence[Recording], checks: Sequence[Recording]
+) -> PowerFit | None:
+    usable, notes = _drawn(flights), []
+    if not usable:
+        return None
+    if real := [(name, drawn) for name, drawn in usable if not drawn.on_bridge]:
+        simulated = [name for name, drawn in usable if drawn.on_bridge]
+        notes += [
+            f"The power of {name} is the HIL bridge's, and is left out." for name in simulated
+        ]
+        usable = real
+    quad = scenario.quadrotor
+    if not quad.described:
+        quad = next((drawn.aircraft for _, drawn in usable if drawn.aircraft), quad)
+    given = [_conditions(scenario, quad, drawn) for _, drawn in usable]
+    curve, flown = power_fit.fit_power(scenario.power, quad, given)
+    if type(curve) is RotaryWing:
+        own = not real and not any(drawn.follows_curve for _, drawn in usable)
+        curve = replace(curve, from_bridge=own, mass_kg=quad.mass_kg if quad.described else None)
+    before = power_curve(scenario.power, replace(scenario.quadrotor, payload_kg=0.0))
+
+    def judged(name: str, given: Flown, flown: Flown, checked: bool) -> Judged:
+        watts = flown.drawn.power_w, flown.predicted_w(curve), given.predicted_w(before)
+        measured_w, predicted_w, before_w = (float(each.mean()) for each in watts)
+        estimated = flown.wind != given.wind
+        return Judged(name, flown, checked, estimated, measured_w, predicted_w, before_w)
+
+    rows = [judged(n, g, f, False) for (n, _), g, f in zip(usable, given, flown, strict=True)]
+    for name, drawn in _drawn(checks):
+        other = _conditions(scenario, quad, drawn)
+        rows.append(judged(name, other, power_fit.with_wind(curve, other), True))
+    undetermined = power_fit.unshown(given)
+    notes += _notes(scenario, quad, rows, undetermined)
+    return PowerFit(before, curve, rows, undetermined, notes)
+
+
+def _drawn(flights: Sequence[Recording]) -> list[tuple[str, Consumption]]:
+    return [(f.name, f.power) for f in flights if isinstance(f.power, Consumption)]
+
+
+def _conditions(scenario: Scenario, quad: Quadrotor, drawn: Consumption) -> Flown:
+    stated = scenario.quadrotor.wind_east_north_m_s if scenario.quadrotor.wind_m_s else None
+    return Flown(drawn, drawn.wind or stated, (drawn.aircraft or quad).takeoff_kg / quad.mass_kg)
+
+
+def _notes(
+    scenario: Scenario, quad: Quadrotor, rows: list[Judged], undetermined: list[str]
+) -> list[str]:
+    fitted = [row for row in rows if not row.checked]
+    speeds_m_s = np.concatenate([np.hypot(*row.flown.air_m_s.T).ravel() for row in fitted])
+    slowest, fastest = np.quantile(speeds_m_s, [0.01, 0.99])
+    notes = [f"The power fit covers airspeeds from {slowest:.0f} to {fastest:.0f} m/s."]
+    if undetermined:
+        source = "a usual multirotor's"
+        if quad.described or is_given(scenario.power):
+            source = "the scenario's"
+        notes.append(
+            f"The flights do not show the power of {', '.join(undetermined)}, so that is {source}, "
+            f"scaled to the power that was measured. To fit it, fly "
+            f"{'; '.join(_TO_FLY[term] for term in undetermined)}."
+        )
+    if unknown := sum(row.wind is None for row in fitted):
+        notes.append(
+            f"The air was taken as still in {unknown} of {len(fitted)} flights, which keep to too "
+            "few bearings to show a wind. If you know it, set quadrotor.wind_m_s and "
+            "quadrotor.wind_from_deg."
+        )
+    if any(row.wind and row.wind[0] >= 1 for row in fitted):
+        notes.append("The curve is for still air; a scenario's quadrotor.wind_m_s adds the wind.")
+    if any(row.flown.load != 1 for row in fitted):
+        notes.append(f"The curve is for {quad.mass_kg:g} kg; quadrotor.payload_kg adds a load.")
+    if strays := [row.name for row in rows if abs(row.error) > _STRAY]:
+        notes.append(
+            f"The curve is over {_STRAY:.0%} off for {', '.join(strays)}. "
+            "Were all flights made with one aircraft, load and current sensor?"
+        )
+    return notes
