@@ -50,6 +50,17 @@ class Estimate:
         return with_interval(self.value, self.ci95)
 
 
+class Least(Estimate):
+    """The least of the episodes' figures. It is no mean, so it has no interval."""
+
+    def __init__(self, samples: Samples) -> None:
+        super().__init__(samples, np.full_like(samples, samples.min()))
+
+    @property
+    def ci95(self) -> None:
+        return None
+
+
 def with_interval(value: float, ci95: float | None) -> str:
     """To four figures, or to the second figure of the interval if that comes sooner."""
     if not ci95 or not math.isfinite(ci95):

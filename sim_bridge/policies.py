@@ -12,7 +12,7 @@ from sim_bridge.missions import find_mission, missions
 from sim_bridge.missions.scenario import Scenario
 from sim_bridge.scenario.layers import is_own
 from uav_agent.errors import InputError, RunError, command, unknown
-from uav_agent.policy.contract import Contract, Floats
+from uav_agent.policy.contract import Checked, Contract, Floats
 from uav_agent.system.plugins import load_plugin
 
 SHIPPED = Path(trained_models.__file__).parent
@@ -57,18 +57,16 @@ def model_path(name: str, scenario: Scenario) -> Path:
     raise unknown("policy", name, [*find_mission(scenario.mission).baselines, *shipped])
 
 
-class CheckedPolicy:
+class CheckedPolicy(Checked):
     """A policy in the simulator, whose answers pass the same check as in flight."""
 
     def __init__(self, name: str, policy: Any, contract: Contract) -> None:
-        self._name, self._policy, self._contract = name, policy, contract
+        super().__init__(policy, contract)
+        self._name = name
 
-    def __getattr__(self, attribute: str) -> Any:
-        return getattr(self._policy, attribute)
-
-    def __call__(self, *inputs: Floats) -> list[Floats]:
+    def __call__(self, *inputs: Floats) -> Any:
         with failing_as(self._name):
-            return self._contract.call(self._policy, *inputs)
+            return super().__call__(*inputs)
 
 
 @contextmanager
@@ -88,7 +86,7 @@ class _Function:
     memory_size = 1
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+        self._function, self.columns = function, getattr(function, "columns", None)
 
     def __call__(self, *inputs: Any) -> Any:
         return self._function(*inputs)
@@ -96,6 +94,15 @@ class _Function:
 
 def as_policy(name: str, made: Any, scenario: Scenario) -> Any:
     """`made` is a policy, or a class or function that makes one from the scenario."""
+    policy = _made_policy(name, made, scenario)
+    try:
+        find_mission(scenario.mission).contract.given(getattr(policy, "columns", None))
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    return policy
+
+
+def _made_policy(name: str, made: Any, scenario: Scenario) -> Any:
     if hasattr(made, "memory_size") and callable(made) and not inspect.isclass(made):
         return made
     try:

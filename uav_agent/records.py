@@ -10,7 +10,7 @@ import msgspec
 
 from uav_agent.site import Anchor, Ring, Site
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Action = Literal["hold", "resume", "return", "land", "handover"]
 EnergySource = Literal["measured", "modelled"]
@@ -82,6 +82,14 @@ class Status(Record, frozen=True, kw_only=True):
     telemetry_age_s: float
 
 
+class LoggedSurvey(msgspec.Struct, frozen=True):
+    """The link rates from points around the drone. It holds until the next."""
+
+    points: list[list[float]]  # x, y, z, and whether it is open
+    rates_mbit_s: list[list[float]]  # from each point to each user
+    settings: dict[str, float]  # the scenario's limits and weights
+
+
 class Observation(Record, frozen=True, kw_only=True):
     """The policy's exact inputs, in each slot of a serving mission."""
 
@@ -91,6 +99,12 @@ class Observation(Record, frozen=True, kw_only=True):
     users: list[list[float]]
     fresh: list[str]  # users whose memory starts from zeros in this slot
     late: bool
+    # A log of format 1 has none of these.
+    z_m: float | None = None
+    vz_m_s: float = 0.0
+    battery_fraction: float = 1.0
+    rates_mbit_s: list[float] | None = None  # by the channel model, corrected by what was sent
+    survey: LoggedSurvey | None = None  # once a second, and whenever the users change
 
 
 class Decision(Record, frozen=True, kw_only=True):
@@ -100,6 +114,7 @@ class Decision(Record, frozen=True, kw_only=True):
     vx_m_s: float
     vy_m_s: float
     user: str
+    vz_m_s: float = 0.0
 
 
 class Plan(Record, frozen=True, kw_only=True):

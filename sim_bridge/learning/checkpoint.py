@@ -12,7 +12,7 @@ from sim_bridge.scenario.layers import Setting, Settings, flatten
 from uav_agent.errors import InputError, command
 from uav_agent.system.files import replacing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FILE_NAME = "checkpoint.pt"
 
 
@@ -65,8 +65,9 @@ def load_checkpoint(run: Path) -> Checkpoint:
         data = torch.load(path, map_location="cpu", weights_only=True)
         if data["format_version"] == 1:
             _migrate_from_1(data)
+        if data["format_version"] == 2:
+            _migrate_from_2(data)
         if (version := data["format_version"]) == FORMAT_VERSION:
-            data["settings"].pop("graphs", None)  # a setting that `gradient` no longer has
             return msgspec.convert(data, Checkpoint)
     except Exception:  # torch.load raises whatever its readers meet
         raise InputError(f"{path} is not a checkpoint, or is damaged") from None
@@ -78,3 +79,12 @@ def _migrate_from_1(data: dict[str, Any]) -> None:
     data["format_version"] = 2
     if data["algo"] == "gradient":
         del data["trainer"]["optimizer"]
+
+
+def _migrate_from_2(data: dict[str, Any]) -> None:
+    """The gradient trainer had one lane and the set network. Its half-played episodes were flat."""
+    data["format_version"] = 3
+    data["settings"].pop("graphs", None)
+    if data["algo"] == "gradient":
+        data["settings"] |= {"network": "set", "lanes": 1}
+        del data["trainer"]["batches"]

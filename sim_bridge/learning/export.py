@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import inspect
 import logging
 import warnings
 from importlib.metadata import version
@@ -15,6 +16,7 @@ import torch
 from torch.distributions import Distribution
 from torch.overrides import TorchFunctionMode
 
+from sim_bridge.learning import starting_point
 from sim_bridge.learning.checkpoint import load_checkpoint
 from sim_bridge.learning.trainer import Exportable, find_trainer
 from sim_bridge.missions import find_mission
@@ -28,7 +30,7 @@ from uav_agent.system.files import replacing
 
 Inputs = tuple[Floats, ...]
 
-_ANY_SIZE = "BKS"  # the batch, the users and the servers
+_ANY_SIZE = "BDKS"  # the batch, the drones, the users and the servers
 
 
 class _DetachedCopies(TorchFunctionMode):
@@ -49,7 +51,7 @@ class TorchPolicy:
     def __init__(self, policy: Exportable) -> None:
         with _DetachedCopies():
             self.module = copy.deepcopy(policy.module).cpu().eval()
-        self.memory_size = policy.memory_size
+        self.memory_size, self.columns = policy.memory_size, getattr(self.module, "columns", None)
 
     @torch.no_grad()
     def __call__(self, *inputs: Floats) -> Any:
@@ -101,7 +103,8 @@ def _export(
     stored_scenario: dict[str, object],
     samples: list[Inputs] | None,
 ) -> float:
-    reference, contract = TorchPolicy(policy), find_mission(scenario.mission).contract
+    reference, mission = TorchPolicy(policy), find_mission(scenario.mission)
+    contract = mission.contract.given(reference.columns)
     samples = samples or _samples(policy, reference, scenario)
     graph = _to_onnx(reference.module, samples[-1], contract, policy)
     probes = [tuple(array[:1] for array in sample) for sample in samples[-3:]]
@@ -112,16 +115,19 @@ def _export(
         users=policy.users,
         layout=policy.layout
         and onnx_model.TrainedLayout(*(side.tolist() for side in policy.layout)),
+        columns=reference.columns,
+        ranges=policy.ranges or {name: (v, v) for name, v in mission.conditions(scenario).items()},
         scenario=stored_scenario,
         command=command,
         seed=seed,
         self_test=[onnx_model.Probe(_lists(probe), _lists(reference(*probe))) for probe in probes],
     )
-    onnx.helper.set_model_props(
-        graph, {onnx_model.METADATA_KEY: msgspec.json.encode(info).decode()}
-    )
+    metadata = {onnx_model.METADATA_KEY: msgspec.json.encode(info).decode()}
+    if policy.start:
+        metadata[starting_point.METADATA_KEY] = starting_point.encode(policy.start)
+    onnx.helper.set_model_props(graph, metadata)
     data = graph.SerializeToString()
-    model = onnx_model.Model(str(out), data, onnx_model.open_session(data), info, contract)
+    model = onnx_model.Model(str(out), data, onnx_model.open_session(data), info, mission.contract)
     differences = (
         np.abs(onnx_model.storable(got) - onnx_model.storable(wanted)).max()
         for sample in samples + probes
@@ -143,6 +149,10 @@ def _samples(policy: Exportable, reference: TorchPolicy, scenario: Scenario) -> 
     if policy.layout is None:
         return find_mission(scenario.mission).example_inputs(scenario, reference)
     return [tuple(np.array([side, side], np.float32) for side in policy.layout)]
+
+
+def _takes_any_inputs(module: torch.nn.Module) -> bool:
+    return inspect.getfullargspec(module.forward).varargs is not None
 
 
 def _to_onnx(
@@ -171,7 +181,7 @@ def _to_onnx(
             example,
             input_names=list(contract.inputs),
             output_names=list(contract.outputs),
-            dynamic_shapes=shapes,
+            dynamic_shapes=(shapes,) if _takes_any_inputs(module) else shapes,
             verbose=False,
         )
     assert program is not None

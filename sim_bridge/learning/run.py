@@ -5,7 +5,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,13 +21,20 @@ from sim_bridge.learning.checkpoint import (
     save_checkpoint,
 )
 from sim_bridge.learning.curves import clear_curves, open_curves
-from sim_bridge.learning.trainer import GPU_TUNING, Trainer, find_trainer
+from sim_bridge.learning.trainer import (
+    FINE_TUNING,
+    GPU_TUNING,
+    ManyCores,
+    StartingPoint,
+    Trainer,
+    find_trainer,
+)
 from sim_bridge.missions.scenario import Scenario
 from sim_bridge.scenario import scenario_to_dict
 from sim_bridge.scenario.as_read import is_stored
 from sim_bridge.scenario.building import build
 from sim_bridge.scenario.fingerprints import scenario_inputs
-from sim_bridge.scenario.layers import SITE_FILES, flatten, parse_overrides
+from sim_bridge.scenario.layers import SITE_FILES, Settings, flatten, parse_overrides
 from uav_agent.errors import InputError, RunError, option
 
 _CHECKPOINT_EVERY_S = 10.0
@@ -52,6 +59,8 @@ def train(
     device: str = "cpu",
     resume: bool = False,
     force: bool = False,
+    start: StartingPoint | None = None,
+    workers: int = 1,
     command: str = "",
     started: float | None = None,
     watch: Callable[[Progress], bool | None] = lambda progress: None,
@@ -59,15 +68,17 @@ def train(
     """Train until the run has `steps` in all, or for `seconds` from `started` (monotonic).
 
     `tune` holds `KEY=VALUE` settings of the algorithm. `watch` is called after every update,
-    and ends the run early by returning True. With `resume`, what is left out is as it was.
+    and ends the run early by returning True. With `resume`, what is left out is as it was,
+    and `start` is not used.
     """
     started = time.monotonic() if started is None else started
     earlier = load_checkpoint(folder) if resume else None
-    plan, trainer = _prepare(scenario, earlier, algo, list(tune), seed, _device(device))
+    plan, trainer = _prepare(scenario, earlier, algo, list(tune), seed, _device(device), start)
     if steps is not None or seconds is not None:
         plan = replace(plan, budget=Budget(steps, plan.seconds + (seconds or 0)))
     plan = replace(plan, command=" && ".join(filter(None, (plan.command, command))))
-    with _claim(folder, resume, force):
+    cores = trainer.on_cores(workers) if isinstance(trainer, ManyCores) else nullcontext()
+    with _claim(folder, resume, force), cores:
         return _run(trainer, plan, folder, started, watch)
 
 
@@ -78,12 +89,15 @@ def _prepare(
     tune: list[str],
     seed: int | None,
     device: torch.device,
+    start: StartingPoint | None,
 ) -> tuple[Checkpoint, Trainer]:
     name, trainer_class = find_trainer(algo or (earlier.algo if earlier else None), scenario)
     kept = earlier.stored_settings() if earlier and earlier.algo == name else {}
     usual = parse_overrides(
         GPU_TUNING.get(name, []) if device.type == "cuda" else [], option("device")
     )
+    if start and not earlier:
+        usual |= _from_model(start, name, tune)
     settings = build(trainer_class.Settings, usual | kept | parse_overrides(tune, option("tune")))
     plan = Checkpoint(
         algo=name,
@@ -100,7 +114,19 @@ def _prepare(
     trainer = trainer_class(scenario, settings, plan.seed, device)
     if earlier:
         earlier.restore(trainer)
+    elif start:
+        replace(plan, trainer={"networks": start.networks}).restore(trainer)
     return replace(earlier, inputs=plan.inputs) if earlier else plan, trainer
+
+
+def _from_model(start: StartingPoint, algo: str, tune: list[str]) -> Settings:
+    if algo != start.algo:
+        raise InputError(f"that model was trained by {start.algo}, so {algo} cannot start from it")
+    for key, (value, origin) in parse_overrides(tune, option("tune")).items():
+        if start.settings.get(key, value) != value:
+            raise InputError(f"{origin}: the model to start from has {key} = {start.settings[key]}")
+    shape = (f"{key}={value}" for key, value in start.settings.items())
+    return parse_overrides([*FINE_TUNING.get(algo, []), *shape], "the model to start from")
 
 
 def _check_same(earlier: Checkpoint, plan: Checkpoint) -> None:

@@ -1,7 +1,8 @@
 """What a run needs of a training algorithm, and the algorithms that `--algo` can name."""
 
 import pkgutil
-from typing import Any, ClassVar, NamedTuple, Protocol
+from contextlib import AbstractContextManager
+from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import msgspec
 import torch
@@ -12,7 +13,9 @@ from sim_bridge.missions.scenario import Scenario
 from uav_agent.errors import InputError, unknown
 
 # Defaults that differ on a GPU, which a small batch would leave idle.
-GPU_TUNING = {"gradient": ["batch_users=16384"]}
+GPU_TUNING = {"gradient": ["batch_users=16384", "lanes=1"]}
+# And those for a run that starts from a model, which needs no short windows and should keep much.
+FINE_TUNING = {"gradient": ["learning_rate=0.003", "first_window_slots=200"]}
 
 
 class Update(NamedTuple):
@@ -20,13 +23,26 @@ class Update(NamedTuple):
     figures: dict[str, float]  # a curve for each; `cost` is the one that the progress bar shows
 
 
+class StartingPoint(NamedTuple):
+    """What a model holds so that training can go on from it."""
+
+    algo: str
+    settings: dict[str, Any]  # those that shape the networks
+    networks: dict[str, torch.Tensor]
+
+
 class Exportable(NamedTuple):
-    """A module whose `forward` takes and gives the tensors of the ONNX contract, in its order."""
+    """A module whose `forward` takes and gives the tensors of the ONNX contract, in its order.
+
+    With an attribute `columns` it has the contract's named form.
+    """
 
     module: nn.Module
     memory_size: int = 1
     users: int | None = None  # if it is tied to one count
     layout: tuple[Any, Any] | None = None  # users (K, 3) and servers (S, 3), if tied to one site
+    ranges: dict[str, tuple[float, float]] | None = None  # it trained in; by default its scenario's
+    start: StartingPoint | None = None
 
 
 class Trainer(Protocol):
@@ -50,6 +66,14 @@ class Trainer(Protocol):
         """Tensors arrive on the CPU."""
 
     def policy(self) -> Exportable: ...
+
+
+@runtime_checkable
+class ManyCores(Protocol):
+    """A trainer that can spread its work."""
+
+    def on_cores(self, cores: int) -> AbstractContextManager[None]:
+        """It is updated and saved inside this, and afterwards gives only its policy."""
 
 
 def find_trainer(algo: str | None, scenario: Scenario) -> tuple[str, type[Trainer]]:

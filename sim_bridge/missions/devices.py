@@ -3,15 +3,16 @@
 from typing import Any, NamedTuple, Protocol
 
 from uav_agent.net.wire import Report
+from uav_agent.site import Vector
 
 Draft = tuple[type[Report], dict[str, Any]]  # a report, without its session and sequence
 
 
 class Motion(NamedTuple):
-    """The drone at the start of a slot: east and north."""
+    """The drone at the start of a slot."""
 
-    position_m: tuple[float, float]
-    velocity_m_s: tuple[float, float]
+    position_m: Vector
+    velocity_m_s: Vector
 
 
 class SimulatedDevices(Protocol):

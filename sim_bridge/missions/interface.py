@@ -75,6 +75,14 @@ class Mission(ABC, Generic[S]):
         """Its own keys that cannot act in this use, beside `unused_in_any_mission`."""
         return ()
 
+    def conditions(self, scenario: S) -> dict[str, float]:
+        """What a model must have met in training to be trusted in this scenario."""
+        return {}
+
+    def doubts(self, scenario: S, policy: Any) -> list[str]:
+        """A sentence for each way in which the scenario is outside what a model was trained for."""
+        return []
+
     # In the simulator.
 
     @abstractmethod
@@ -108,8 +116,8 @@ class Mission(ABC, Generic[S]):
         """The scenario as its site allows it, and a remark for each place where they differ."""
 
     @abstractmethod
-    def service(self, scenario: S, policy: Any) -> Service:
-        """What the agent runs in each tick."""
+    def service(self, scenario: S, policy: Any, seed: int) -> Service:
+        """What the agent runs in each tick, on the site of the seed's episode 0."""
 
     @abstractmethod
     def tick_work(self, scenario: S, policy: Any) -> Callable[[], object]:
@@ -137,5 +145,5 @@ class Mission(ABC, Generic[S]):
         """Each user's name, and its row in the report."""
 
     @abstractmethod
-    def replay(self, records: Iterable[Record], policy: Any) -> Iterator[Comparison]:
+    def replay(self, scenario: S, records: Iterable[Record], policy: Any) -> Iterator[Comparison]:
         """Each logged decision beside the one that this policy makes of the same inputs."""

@@ -14,6 +14,7 @@ from sim_bridge.physics.mobility import GaussMarkov, Mobility
 from sim_bridge.physics.part import key
 from sim_bridge.physics.power import Power, RotaryWing
 from sim_bridge.physics.reports import Reports
+from sim_bridge.physics.town import Town
 from sim_bridge.schema import Section
 from uav_agent.net.wire import MAX_DEVICES
 from uav_agent.site import Site
@@ -66,6 +67,7 @@ class Scenario(Section, frozen=True):
     slot_s: Annotated[float, key(0.02, 2, "Length of a slot: one decision")] = 0.1
     duration_s: Annotated[float, key(0.1, 86_400, "Length of an episode")] = 300.0
     site: Site = Site()
+    town: Town = Town()
     users: Users = Users()
     mobility: Mobility = GaussMarkov()
     channel: Channel = AirToGround()
@@ -83,10 +85,30 @@ class Scenario(Section, frozen=True):
                 "quadrotor.payload_kg needs the mass at which the curve in [power] holds; "
                 "give quadrotor.mass_kg"
             )
+        town, site = self.generated_town, self.site
+        if town and (least_m := town.tallest_m + site.building_clearance_m) > self.lowest_m:
+            key = "floor_m" if self.lowest_m == site.floor_m != site.altitude_m else "altitude_m"
+            raise ValueError(
+                f"the drone must fly above the town, at {least_m:g} m or more; "
+                f"raise site.{key}, or lower town.tallest_m"
+            )
+
+    @property
+    def lowest_m(self) -> float:
+        """The least height at which the mission flies."""
+        return self.site.service_heights_m[0]
 
     @property
     def slots(self) -> int:
         return max(1, round(self.duration_s / self.slot_s))
+
+    @property
+    def has_buildings(self) -> bool:
+        return bool(self.generated_town or self.site.map.buildings)
+
+    @property
+    def generated_town(self) -> Town | None:
+        return self.town if self.town.built_share and not self.site.buildings else None
 
     def power_w(self, velocity_m_s: Array, previous_m_s: Array, step_s: float) -> Array:
         """The flight's power (N,) over a step between two velocities (N, 3) over the ground."""

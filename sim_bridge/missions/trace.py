@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from sim_bridge.missions.buildings import episode_roofs_m, obstacles
 from sim_bridge.missions.scenario import Scenario
 from sim_bridge.physics.arrays import Array
 from sim_bridge.physics.demand import scale_factors
@@ -26,6 +27,8 @@ class Slot(NamedTuple):
     effort: Array | None  # (B, K) cycles for each bit, as a multiple of the mean
     lost: Array | None  # (B, K) whether the report due at the slot's end never arrives
     noise_m: Array | None  # (B, K, 2) in the position reported at the slot's end
+    radio: Array | None = None  # (B, K, N) the channel's own randomness
+    roofs_m: Array | None = None  # (B or 1, buildings), the same in every slot
 
 
 def site_tracks(scenario: Scenario) -> "PlacedTracks | None":
@@ -45,6 +48,8 @@ def user_positions(scenario: Scenario, draws: Draws) -> Iterator[Floats]:
         return standing([(device.x_m, device.y_m) for device in fixed], draws.batch)
     if placed := site_tracks(scenario):
         return placed.walks.follow(scenario.world, draws.apart(TRACKS_STREAM))
+    if found := obstacles(scenario):
+        return scenario.mobility.among(found, scenario.world, draws.apart("mobility"))
     return scenario.mobility.positions_m(scenario.world, draws.apart("mobility"))
 
 
@@ -64,6 +69,8 @@ def blocks(scenario: "ServeScenario", draws: Draws) -> Iterator[Slot]:
     spread = scenario.computing.cycles_spread
     chance, effort, loss, noise = map(draws.apart, ("airframe", "effort", "loss", "noise"))
     demand = user_demands(scenario, draws)
+    radio = scenario.channel.randomness(scenario.world, draws.apart("channel"))
+    roofs_m = episode_roofs_m(scenario, draws)
     for users_m, offered_mbit in zip(user_positions(scenario, draws), demand, strict=True):
         yield Slot(
             users_m,
@@ -76,6 +83,8 @@ def blocks(scenario: "ServeScenario", draws: Draws) -> Iterator[Slot]:
             noise.normal(BLOCK_SLOTS, users, 2) * reports.position_noise_m
             if reports.position_noise_m
             else None,
+            None if radio is None else next(radio),
+            None if roofs_m is None else roofs_m[None],
         )
 
 
@@ -87,4 +96,4 @@ def trace(scenario: "ServeScenario", draws: Draws) -> Iterator[Slot]:
 def slot_by_slot(source: Iterator[Slot]) -> Iterator[Slot]:
     for block in source:
         for index in range(BLOCK_SLOTS):
-            yield Slot._make(None if field is None else field[index] for field in block)
+            yield Slot._make(None if rows is None else rows[index % len(rows)] for rows in block)

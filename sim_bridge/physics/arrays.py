@@ -28,10 +28,21 @@ def limit_length(vectors: Array, longest: float) -> Array:
 
 
 def one_hot(scores: Array) -> Array:
-    """Weights (B, K) that pick the first of the highest scores."""
+    """Weights (..., K) that pick the first of the highest scores."""
     xp = namespace(scores)
     users = xp.arange(scores.shape[-1], device=scores.device)
-    return xp.astype(users[:, None] == scores.argmax(axis=-1), scores.dtype).T
+    chosen = (users[:, None] == scores.argmax(axis=-1).reshape(-1)).T
+    return xp.astype(chosen, scores.dtype).reshape(scores.shape)
+
+
+def through_numpy(function: Callable[..., Array], *arrays: Array) -> Array:
+    """A function of NumPy arrays, on arrays of either kind. No gradient passes through it."""
+    first = arrays[0]
+    if isinstance(first, np.ndarray):
+        return function(*arrays)
+    result = function(*(None if tensor is None else tensor.numpy(force=True) for tensor in arrays))
+    as_tensor, device = namespace(first).as_tensor, first.device
+    return map_arrays(lambda array: as_tensor(array, device=device), result)
 
 
 def map_arrays(function: Callable[..., Array], first: Tree, *others: Tree) -> Tree:

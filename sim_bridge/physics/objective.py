@@ -19,10 +19,12 @@ class SlotTotals(NamedTuple):
     server_held_mbit_s: Array
     energy_j: Array
     own: dict[str, Array]  # the objective's own terms
+    limited_s: Array = None  # in which the limiter changed the command sideways
+    clearance_m: Array = None  # the least so far. Only a total has it
 
 
 class Transition(NamedTuple):
-    """One slot in full, for an objective that needs more than the sums."""
+    """One slot in full, for an objective that needs more than the sums. Vectors are (B, 2)."""
 
     weights: Array
     rate_mbit_s: Array
@@ -36,6 +38,10 @@ class Transition(NamedTuple):
 
 
 class Objective(Part, frozen=True):
+    @property
+    def has_terms(self) -> bool:
+        return type(self).terms is not Objective.terms
+
     def terms(self, scenario: Any, slot: Transition) -> dict[str, Array]:
         """Further figures (B,) of one slot, to be added up in `SlotTotals.own`."""
         return {}

@@ -16,6 +16,7 @@ class Flow(NamedTuple):
     local_mbit: Array
     dropped_mbit: Array
     backlog_mbit: Array  # what is left
+    received_mbit: Array  # (B, D, K): what was sent, by the drone that took it
 
 
 class Computing(Section, frozen=True):
@@ -47,12 +48,13 @@ class Computing(Section, frozen=True):
         effort: Array | float,
         slot_s: float,
     ) -> Flow:
-        """The chosen user sends what its link carries, the others compute, and tasks arrive."""
-        sent = weights * namespace(backlog_mbit).minimum(backlog_mbit, link_mbit)
-        local = (1 - weights) * backlog_mbit.clip(max=self.local_mbit_s * slot_s / effort)
+        """The chosen send what their links (B, D, K) carry, the others compute, tasks arrive."""
+        each = weights * namespace(backlog_mbit).minimum(backlog_mbit[:, None], link_mbit)
+        sent, idle = each.sum(axis=1), 1 - weights.sum(axis=1)
+        local = idle * backlog_mbit.clip(max=self.local_mbit_s * slot_s / effort)
         wanted = backlog_mbit - sent - local + offered_mbit
         kept = wanted.clip(max=self.buffer_mbit)
-        return Flow(sent, local, wanted - kept, kept)
+        return Flow(sent, local, wanted - kept, kept, each)
 
     def server_step(self, backlog_mbit: Array, work_mbit: Array, slot_s: float) -> Array:
         """The server's backlog, in Mbit of mean work."""

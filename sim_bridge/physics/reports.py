@@ -2,6 +2,8 @@
 
 from typing import Annotated, NamedTuple
 
+from msgspec import Meta
+
 from sim_bridge.physics.arrays import Array, namespace
 from sim_bridge.physics.part import key
 from sim_bridge.schema import Section
@@ -29,6 +31,9 @@ class Reports(Section, frozen=True):
     position_noise_m: Annotated[
         float, key(0, 100, "Standard deviation of a reported position, on each axis")
     ] = 0.0
+    correct_rates: Annotated[
+        bool, Meta(description="Whether the agent corrects the model's rates by what is sent")
+    ] = True
 
     @property
     def perfect(self) -> bool:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sim_bridge.missions import serve
 from sim_bridge.missions.serve import episodes
-from sim_bridge.missions.serve.metrics import add, metrics
+from sim_bridge.missions.serve.metrics import metrics
 from sim_bridge.missions.trace import trace
 from sim_bridge.physics.draws import Draws
 from sim_bridge.policies import load_policy
@@ -94,10 +94,10 @@ def serve_records(seconds, names=None, simulated=True, seed=3, **header_changes)
     for second in range(CLIMB_S):
         yield vehicle(START_S + second, z_m=10.0 * second)
         yield setpoint(START_S + second)
-    total, slots = None, round(seconds * 10)
+    slots = round(seconds * 10)
     played = episodes.play(scenario, policy, trace(scenario, Draws.for_episodes(seed, [0])))
-    for slot, (state, sums) in enumerate(islice(played, slots)):
-        time_s, total = START_S + CLIMB_S + slot / 10, add(total, sums)
+    for slot, (state, sums, total, *_) in enumerate(islice(played, slots)):
+        time_s = START_S + CLIMB_S + slot / 10
         yield from _slot_records(time_s, slot, names, state, sums)
         if slot % 5 == 0 or slot == slots - 1:
             yield status(time_s, slots=slot + 1)

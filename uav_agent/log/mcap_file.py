@@ -173,10 +173,11 @@ def read_entries(path: Path) -> Iterator[Entry]:
 def _session_and_topic(channel: mcap.Channel, path: Path) -> tuple[str, str] | None:
     if "session" not in channel.metadata:
         return None
-    if (version := channel.metadata.get("format_version")) != str(FORMAT_VERSION):
+    version = channel.metadata.get("format_version", "none")
+    if version not in map(str, range(1, FORMAT_VERSION + 1)):  # later formats only add fields
         raise InputError(
             f"{path} has format version {version}, and this release reads "
-            f"{FORMAT_VERSION}; upgrade uav-mec"
+            f"1 to {FORMAT_VERSION}; upgrade uav-mec"
         )
     return channel.metadata["session"], channel.topic
 

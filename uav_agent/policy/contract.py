@@ -3,7 +3,7 @@
 Models, baselines and researchers' own code all keep their mission's contract.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 Shape = tuple[str | int, ...]  # a letter is a size that the inputs decide, such as B for the batch
+Columns = Mapping[str, Sequence[str]]  # by input, the columns that a policy wants of it
 
 
 class Contract(NamedTuple):
@@ -21,6 +22,11 @@ class Contract(NamedTuple):
     outputs: Mapping[str, Shape]
     motion: str  # the output that moves the drone
     each_slot: bool  # it decides in every slot, so a model is tied to one slot length
+    named: Callable[[Columns], "Contract"] | None = None  # its form for a policy with `columns`
+
+    def given(self, columns: Columns | None) -> "Contract":
+        """The form kept by a policy that names these columns, or none. Raises on an unknown one."""
+        return self.named(columns) if self.named and columns else self
 
     def call(self, policy: Callable[..., Any], *inputs: Floats) -> list[Floats]:
         """The policy's answer. Raises if the policy does, or if its answer cannot be used.
@@ -43,3 +49,17 @@ class Contract(NamedTuple):
         if "scores" in named and np.isnan(named["scores"]).any():
             raise ValueError("a score is NaN")
         return arrays
+
+
+class Checked:
+    """A policy whose every answer passes its contract's check."""
+
+    def __init__(self, policy: Any, contract: Contract) -> None:
+        self._policy = policy
+        self._contract = contract.given(getattr(policy, "columns", None))
+
+    def __getattr__(self, attribute: str) -> Any:
+        return getattr(self._policy, attribute)
+
+    def __call__(self, *inputs: Floats) -> Any:
+        return self._contract.call(self._policy, *inputs)

@@ -12,7 +12,7 @@ import onnxruntime
 from uav_agent.errors import InputError, command
 from uav_agent.policy.contract import Contract, Floats
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # a model of format 1 is one of format 2 with no `columns` and no `ranges`
 METADATA_KEY = "uavmec"
 MAX_MODEL_BYTES = 500_000_000
 TOLERANCE = 1e-3  # of the self-test: processors round differently
@@ -44,6 +44,8 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     slot_s: float
     users: int | None  # if the network is tied to one count
     layout: TrainedLayout | None = None
+    columns: dict[str, list[str]] | None = None  # of its named inputs; None for the simple form
+    ranges: dict[str, tuple[float, float]] | None = None  # of the conditions that it trained in
     scenario: dict[str, Any]
     command: str
     seed: int | None
@@ -56,7 +58,8 @@ class Model:
     def __init__(
         self, name: str, data: bytes, session: Any, info: ModelInfo, contract: Contract
     ) -> None:
-        self.name, self.info, self.contract = name, info, contract
+        self.name, self.info, self.columns = name, info, info.columns
+        self.contract = contract.given(info.columns)
         self.sha256 = hashlib.sha256(data).hexdigest()
         self._session = session
 
@@ -145,7 +148,10 @@ def load_model(path: Path, contract: Contract) -> Model:
         raise InputError(
             f"{path} was made for a {info.mission} mission, not a {contract.mission} mission"
         )
-    model = Model(str(path), data, session, info, contract)
+    try:
+        model = Model(str(path), data, session, info, contract)
+    except InputError as error:
+        raise InputError(f"{path} needs a later release: {error}") from None
     model.self_test()
     return model
 
@@ -162,8 +168,10 @@ def _read_info(path: Path, text: str | None) -> ModelInfo:
         )
     try:
         version = msgspec.json.decode(text, type=_Versioned).format_version
-        if version != FORMAT_VERSION:
-            raise InputError(f"{path} has format {version}; this release reads {FORMAT_VERSION}")
+        if not 1 <= version <= FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format {version}; this release reads 1 to {FORMAT_VERSION}"
+            )
         return msgspec.json.decode(text, type=ModelInfo)
     except msgspec.DecodeError as error:
         raise InputError(f"{path} has damaged metadata: {error}") from None

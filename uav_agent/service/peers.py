@@ -7,13 +7,14 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from uav_agent.net.wire import Report, ServerSnapshot, Snapshot
-from uav_agent.policy.observation import after_grant, offered_per_slot
+from uav_agent.policy.observation import after_grant, corrected_share, offered_per_slot
 from uav_agent.site import Vector
 
 R = TypeVar("R", bound=Report)
 
 SILENT_S = 2.0  # on the monotonic clock; after this a peer is dropped
 _GRANTS_REMEMBERED = 25  # slots for which a late snapshot is corrected
+_MOST_RATE_SHARE = 100.0
 _FASTEST_MBIT_S = 1e4  # a counter that rises faster than this is absurd
 _MOST_AT_FIRST_MBIT = 1e5  # as is a first report of more
 
@@ -76,6 +77,7 @@ class UserPeer(Peer[Snapshot]):
         super().__init__(report)
         self.totals = Counters()  # over the service
         self.grants: deque[tuple[int, float]] = deque(maxlen=_GRANTS_REMEMBERED)  # slot, Mbit
+        self.rate_share = 1.0  # of the granted rate, that it really sends
         self._unseen_mbit: float | None = None  # offered since the policy last saw news
         self._seen_slot: int | None = None
         self._offered_mbit = 0.0
@@ -96,6 +98,17 @@ class UserPeer(Peer[Snapshot]):
         if min(gained) >= 0 and max(gained) <= _FASTEST_MBIT_S * (now_s - self.heard_s + 1):
             return gained
         return None if self.alive else Counters()  # after a silence, count from here
+
+    def measure_rate(self, report: Snapshot) -> None:
+        """Set what was sent since the last report beside the grants that were used meanwhile."""
+        last = self.last_of(report.session)
+        if last is None or last is not self.report:
+            return
+        granted_mbit = sum(mbit for slot, mbit in self.grants if last.slot <= slot < report.slot)
+        if granted_mbit:
+            sent_mbit = min(report.sent_mbit - last.sent_mbit, _MOST_RATE_SHARE * granted_mbit)
+            figures = np.array([self.rate_share, granted_mbit, sent_mbit, last.backlog_mbit])
+            self.rate_share = float(corrected_share(*figures))
 
     def add(self, gained: Counters) -> None:
         self.totals = Counters._make(map(float.__add__, self.totals, gained))

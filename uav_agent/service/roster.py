@@ -76,6 +76,7 @@ class Roster:
             return False
         self._users[report.name] = user
         user.add(gained)
+        user.measure_rate(report)
         if report.simulated or not self._onboard():
             self.modelled_mbit += gained.sent_mbit
         if not (user.alive and report.session == user.report.session):

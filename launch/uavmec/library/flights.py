@@ -243,7 +243,7 @@ def replay(
         world, _ = for_flight(arguments.load_scenario(scenario))
     name, chosen = arguments.load_policy(policy, world)
     with failing_as(name):
-        comparisons = list(mission.replay(read_log(file), chosen))
+        comparisons = list(mission.replay(world, read_log(file), chosen))
     if not comparisons:
         raise InputError(f"{file} holds no decisions: {flight.history.outcome}")
     if flight.history.gaps:

@@ -66,7 +66,7 @@ def run_agent(
         site=world.site,
         slot_s=world.slot_s,
         slots=slots,
-        service=Pattern(world.site) if pattern else mission.service(world, loaded.policy),
+        service=Pattern(world.site) if pattern else mission.service(world, loaded.policy, seed),
         needs_devices=not pattern,
         power_w=partial(_modelled_power_w, world),
         drain_per_s=expected_drain_per_s(world),

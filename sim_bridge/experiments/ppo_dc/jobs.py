@@ -92,9 +92,9 @@ def _try(job: TrialJob, policy: Policy) -> TrialResult:
     }
     home = scenario(*job.overrides)
     played = play(home, policy, trace(home, Draws.for_episodes(TRIAL_SEED, [0])))
-    states = [state for state, _ in islice(played, home.slots)]
-    position_m = [state.drone.position_m[0].tolist() for state in states]
-    velocity_m_s = [state.drone.velocity_m_s[0].tolist() for state in states]
+    states = [slot.state for slot in islice(played, home.slots)]
+    position_m = [state.drones.position_m[0, 0, :2].tolist() for state in states]
+    velocity_m_s = [state.drones.velocity_m_s[0, 0, :2].tolist() for state in states]
     users_m = [state.users_m[0].tolist() for state in (states[0], states[-1])]
     return TrialResult(trials, Trajectory(position_m, velocity_m_s, users_m))
 

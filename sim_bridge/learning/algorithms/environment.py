@@ -94,8 +94,12 @@ class ServeEnvironment:
     def _restart(self, rows: Mask) -> None:
         """Half of the drones start anywhere, or a young policy would see little of the site."""
         share = self._starts.uniform(1, 2)[0]
-        share[::2] = 0.5
-        self._batch.restart(rows, share * self._scenario.site.size_m)
+        site, airspace = self._scenario.site, self._scenario.airspace
+        starts_m = share * site.size_m
+        starts_m[::2] = site.start_m[:2]
+        if airspace.is_hard:
+            starts_m[rows] = [airspace.nearest(place_m) for place_m in starts_m[rows]]
+        self._batch.restart(rows, starts_m)
         self._memory = self._memory * ~self._tensor(rows)[:, None, None]
         self._observation = (*map(self._tensor, serve.observe(self._batch.state)), self._memory)
 

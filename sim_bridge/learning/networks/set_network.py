@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sim_bridge.learning.networks.layers import ChannelLinear, serving_scores
 from sim_bridge.missions.serve.scenario import ServeScenario
 
-_BONUS_POWER = 6.0  # of the share of the slot that is filled
 _RATE_CELLS = 256
 _USER_FEATURES, _SITE_FEATURES = 12, 6
 
@@ -26,13 +26,6 @@ class ActorOutput(NamedTuple):
     bonus: Tensor  # (B, K): for filling the slot
     link_mbit: Tensor  # (B, K): what fills a slot
     summary: Tensor  # (B, width): of the whole site, for a critic
-
-
-class _Dense(nn.Linear):
-    """A linear layer on the first axis."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return torch.addmm(self.bias[:, None], self.weight, input)
 
 
 class SetNetwork(nn.Module):
@@ -69,12 +62,12 @@ class SetNetwork(nn.Module):
         for name, constant in constants.items():
             self.register_buffer(name, torch.tensor(constant, dtype=torch.float32))
 
-        self.first = _Dense(_USER_FEATURES, width)
-        self.site = _Dense(2 * width + _SITE_FEATURES, width)
+        self.first = ChannelLinear(_USER_FEATURES, width)
+        self.site = ChannelLinear(2 * width + _SITE_FEATURES, width)
         self.context = nn.Linear(width, width, bias=False)
-        self.second = _Dense(width, width)
-        self.user_head = _Dense(width, 4)
-        self.site_head = _Dense(width, 2)
+        self.second = ChannelLinear(width, width)
+        self.user_head = ChannelLinear(width, 4)
+        self.site_head = ChannelLinear(width, 2)
         with torch.no_grad():
             self.user_head.weight.mul_(0.1)
             self.site_head.weight.mul_(0.1)
@@ -95,9 +88,10 @@ class SetNetwork(nn.Module):
         return (old + self.forgetting * (offered_mbit / self.slot_s - old)).permute(2, 1, 0)
 
     def scores(self, output: ActorOutput, backlog_mbit: Tensor) -> Tensor:
-        """The more a user can send the better, with a bonus for wasting none of the slot."""
-        fill = (backlog_mbit / output.link_mbit).clamp(1e-3, 1.0).log()
-        return output.priority + fill + output.bonus * (_BONUS_POWER * fill).exp()
+        scores: Tensor = serving_scores(
+            output.priority, output.bonus, backlog_mbit, output.link_mbit
+        )
+        return scores
 
     def act(self, uav: Tensor, users: Tensor, memory: Tensor) -> ActorOutput:
         """`memory` is what `remember` gave for these users."""

@@ -8,7 +8,7 @@ from sim_bridge.live.mavlink import MavLink, Message
 from sim_bridge.missions.devices import Motion
 from uav_agent.autopilot import identity
 from uav_agent.autopilot.telemetry import Fix, Telemetry
-from uav_agent.site import Anchor
+from uav_agent.site import Anchor, Vector
 
 _FIXES_KEPT = 1000
 
@@ -60,6 +60,6 @@ class Watch:
         """From the first fix at or after that time, or else the last one."""
         index = bisect.bisect_left(self._fixes, time_s - 1e-6, key=attrgetter("time_s"))
         fix = self._fixes[min(index, len(self._fixes) - 1)]
-        (x, y, _), (vx, vy, _) = anchor.to_site(*fix.place), fix.velocity
         early_s = max(0.0, fix.time_s - time_s)
-        return Motion((x - vx * early_s, y - vy * early_s), (vx, vy))
+        axes = zip(anchor.to_site(*fix.place), fix.velocity, strict=True)
+        return Motion(Vector._make(m - m_s * early_s for m, m_s in axes), fix.velocity)

@@ -94,7 +94,9 @@ class RelayMission(Mission[RelayScenario]):
                 }
                 yield name, figures
 
-    def replay(self, records: Iterable[Record], policy: RelayPolicy) -> Iterator[Comparison]:
+    def replay(
+        self, scenario: RelayScenario, records: Iterable[Record], policy: RelayPolicy
+    ) -> Iterator[Comparison]:
         own = None
         for plan in records:
             if isinstance(plan, Plan) and plan.slot is not None:

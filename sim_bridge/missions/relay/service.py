@@ -45,7 +45,7 @@ def place(policy: RelayPolicy, layout: Layout) -> HoverPlan:
 class RelayService:
     """Plans again each second if anything has changed. The tick never waits for a plan."""
 
-    def __init__(self, scenario: RelayScenario, policy: RelayPolicy) -> None:
+    def __init__(self, scenario: RelayScenario, policy: RelayPolicy, seed: int = 0) -> None:
         self._scenario, self._policy = scenario, policy
         self._thread: PolicyThread[HoverPlan] = PolicyThread()
         self._asked: Layout | None = None

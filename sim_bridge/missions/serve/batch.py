@@ -3,6 +3,7 @@
 import numpy as np
 
 from sim_bridge.missions import serve
+from sim_bridge.missions.serve.dynamics import linked
 from sim_bridge.missions.serve.scenario import ServeScenario
 from sim_bridge.missions.trace import trace
 from sim_bridge.physics.arrays import Array, Mask, replace_rows
@@ -16,16 +17,21 @@ class VectorEpisodes:
         self.scenario = scenario
         self._slots = trace(scenario, draws)
         self._slot = next(self._slots)
-        self._users = np.arange(scenario.users.count)[:, None]
         self.state = serve.start(scenario, self._slot)
         self.age_slots = np.zeros(draws.batch, np.int64)
 
+    @property
+    def roofs_m(self) -> Array:
+        return self._slot.roofs_m
+
     def step(self, velocity_m_s: Floats, user: Array) -> SlotTotals:
-        """Play one slot, with a velocity (B, 2) and a user's index (B,) for each episode."""
-        weights = (self._users == user).astype(np.float32).T
+        """Play one slot, with a velocity (B, 2 or 3) and a user's index (B,) for each episode."""
+        weights = (np.arange(self.scenario.users.count)[:, None] == user).astype(np.float32).T
+        command_m_s = np.zeros_like(self.state.drones.velocity_m_s)
+        command_m_s[:, 0, : velocity_m_s.shape[1]] = velocity_m_s
         self._slot = next(self._slots)
         self.state, sums = serve.step(
-            self.scenario, self.state, np.asfortranarray(velocity_m_s), weights, self._slot
+            self.scenario, self.state, command_m_s, weights[:, None], self._slot
         )
         self.age_slots += 1
         return sums
@@ -38,6 +44,7 @@ class VectorEpisodes:
         """Start these episodes anew, among the users as they are now: the trace is stationary."""
         fresh = serve.start(self.scenario, self._slot)
         if drone_m is not None:
-            fresh = fresh._replace(drone=fresh.drone._replace(position_m=drone_m))
+            fresh.drones.position_m[:, 0, :2] = drone_m
+            fresh = linked(self.scenario, fresh, self.roofs_m)
         self.state = replace_rows(rows, fresh, self.state)
         self.age_slots[rows] = 0

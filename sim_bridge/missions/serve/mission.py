@@ -1,5 +1,6 @@
 """The serving mission, as the rest of the project meets it."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
@@ -10,17 +11,21 @@ from msgspec.structs import replace
 from sim_bridge.missions.interface import Comparison, Mission, ServiceRecords, UserFigures
 from sim_bridge.missions.serve import episodes as simulation
 from sim_bridge.missions.serve import metrics
-from sim_bridge.missions.serve.contract import CONTRACT, Policy
+from sim_bridge.missions.serve.conditions import conditions
+from sim_bridge.missions.serve.contract import CONTRACT, Policy, ask
 from sim_bridge.missions.serve.decision import Memory, decide
 from sim_bridge.missions.serve.devices import ServeDevices
+from sim_bridge.missions.serve.dynamics import start
 from sim_bridge.missions.serve.objective import Waiting
 from sim_bridge.missions.serve.ppo_dc import physics as ppo_dc
 from sim_bridge.missions.serve.ppo_dc.objective import Processing
+from sim_bridge.missions.serve.rate_map import RateMap
 from sim_bridge.missions.serve.rollout import rollout
 from sim_bridge.missions.serve.scenario import ServeScenario
 from sim_bridge.missions.serve.service import ServeService
+from sim_bridge.missions.serve.surveyor import Surveyor
 from sim_bridge.missions.serve.unused import unused
-from sim_bridge.missions.trace import user_positions
+from sim_bridge.missions.trace import trace, user_positions
 from sim_bridge.physics.airframe import Airframe
 from sim_bridge.physics.channel import Channel
 from sim_bridge.physics.demand import Demand
@@ -28,7 +33,6 @@ from sim_bridge.physics.draws import Draws
 from sim_bridge.physics.objective import Objective
 from sim_bridge.physics.power import Power
 from uav_agent.policy.contract import Floats
-from uav_agent.policy.observation import uav_input, users_input
 from uav_agent.records import Decision, Observation, Record
 
 if TYPE_CHECKING:
@@ -52,6 +56,7 @@ class ServeMission(Mission[ServeScenario]):
         "hover": f"{__package__}.baselines:Hover",
         "centroid": f"{__package__}.baselines:Centroid",
         "pursuit": f"{__package__}.baselines:Pursuit",
+        "lookout": f"{__package__}.baselines:Lookout",
         "around": f"{__package__}.ppo_dc.baselines:Around",
         "aco": f"{__package__}.ppo_dc.baselines:AntColony",
     }
@@ -63,6 +68,7 @@ class ServeMission(Mission[ServeScenario]):
     }
 
     unused = staticmethod(unused)
+    conditions = staticmethod(conditions)
     simulate = staticmethod(simulation.simulate)
     estimates = staticmethod(metrics.estimates)
     rollout = staticmethod(rollout)
@@ -92,13 +98,10 @@ class ServeMission(Mission[ServeScenario]):
         return replace(scenario, site=site.at_allowed_altitude()), remarks
 
     def tick_work(self, scenario: ServeScenario, policy: Policy) -> Callable[[], object]:
-        size_m, count = scenario.site.size_m, scenario.users.count
-        chance = np.random.default_rng(0).random((4, 1, count), np.float32)
-        centre_m = np.full((1, 2), size_m / 2, np.float32)
-        uav = uav_input(centre_m, np.zeros_like(centre_m), np.zeros(1, np.float32))
-        users = users_input(np.moveaxis(chance[:2], 0, -1) * size_m, 5 * chance[2], 0.2 * chance[3])
-        memory = np.zeros((1, count, policy.memory_size), np.float32)
-        return lambda: policy(uav, users, memory)
+        state = start(scenario, first := next(trace(scenario, Draws.for_episodes(0, [0]))))
+        memory = np.zeros((1, scenario.users.count, policy.memory_size), np.float32)
+        surveyor, slots = Surveyor(scenario, surveys=True), itertools.count()
+        return lambda: ask(policy, surveyor.sight(state, first.roofs_m, next(slots)), memory)
 
     def flown_metrics(
         self, scenario: ServeScenario, records: ServiceRecords
@@ -129,16 +132,24 @@ class ServeMission(Mission[ServeScenario]):
                 }
                 yield name, figures
 
-    def replay(self, records: Iterable[Record], policy: Policy) -> Iterator[Comparison]:
+    def replay(
+        self, scenario: ServeScenario, records: Iterable[Record], policy: Policy
+    ) -> Iterator[Comparison]:
         """As in flight, the memory stays as it was in a slot that has no decision."""
-        memory, observation = Memory.empty(policy), None
+        memory, rates = Memory.empty(policy), RateMap(scenario, seed=0)
+        observation = surveyed = None
         for record in records:
             if isinstance(record, Observation):
                 observation, memory = record, memory.aligned(record)
+                in_a_gap = not record.survey and (not surveyed or surveyed.names != record.names)
+                if record.rates_mbit_s is None or in_a_gap:  # the former in a log of format 1
+                    observation, _ = rates.with_rates(record, [1.0] * len(record.names))
+                surveyed = observation if observation.survey else surveyed
             elif isinstance(record, Decision) and observation and observation.slot == record.slot:
-                own, memory = decide(policy, observation, memory)
-                distance = math.hypot(own.vx_m_s - record.vx_m_s, own.vy_m_s - record.vy_m_s)
-                yield Comparison(record.slot, distance, record.user, own.user)
+                assert surveyed is not None
+                own, memory = decide(policy, observation, surveyed, memory)
+                ways = ((one.vx_m_s, one.vy_m_s, one.vz_m_s) for one in (own, record))
+                yield Comparison(record.slot, math.dist(*ways), record.user, own.user)
 
 
 MISSION = ServeMission()

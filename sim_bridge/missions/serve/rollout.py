@@ -8,7 +8,7 @@ import numpy as np
 from sim_bridge.missions.drawing import DRONE, new_figure, set_site
 from sim_bridge.missions.interface import EpisodeArrays
 from sim_bridge.missions.serve.contract import Policy
-from sim_bridge.missions.serve.episodes import Recorded, play_to_the_end
+from sim_bridge.missions.serve.episodes import play_to_the_end
 from sim_bridge.missions.serve.scenario import ServeScenario
 from sim_bridge.physics.arrays import Array
 from uav_agent.errors import InputError
@@ -30,11 +30,12 @@ _OF_THE_DRONE = {
 class ServeArrays(EpisodeArrays):
     """For E episodes, T slots and K users. States are those at each slot's end.
 
-    Past an episode's stop rule, numbers are NaN and `served` is −1.
+    Past an episode's early end, numbers are NaN and `served` is −1.
     """
 
     time_s: Array  # (E, T)
     drone_m: Array  # (E, T, 2)
+    height_m: Array  # (E, T)
     velocity_m_s: Array  # (E, T, 2)
     command_m_s: Array  # (E, T, 2): as the policy gave it
     served: Array  # (E, T): the user's index
@@ -53,7 +54,7 @@ class ServeArrays(EpisodeArrays):
         columns = {"episode": episode, "slot": slot, "time_s": self.time_s[played]}
         for array, names in _OF_THE_DRONE.items():
             columns |= zip(names, getattr(self, array)[played].T, strict=True)
-        for name in ("served", "power_w", "server_backlog_mbit"):
+        for name in ("served", "power_w", "server_backlog_mbit", "height_m"):
             columns[name] = getattr(self, name)[played]
         for name in ("backlog_mbit", "offered_mbit", "sent_mbit", "dropped_mbit"):
             columns[name] = getattr(self, name).sum(axis=-1)[played]
@@ -95,19 +96,20 @@ def rollout(scenario: ServeScenario, policy: Policy, seed: int, episodes: int) -
         raise InputError(
             f"episodes times slots times users is {size:,}, and may be at most {MAX_USER_SLOTS:,}"
         )
-    recorded, slots = Recorded(policy), 0
+    slots = 0
     arrays: dict[str, Array] = {}
-    for slots, played in enumerate(play_to_the_end(scenario, recorded, seed, range(episodes)), 1):
+    for slots, played in enumerate(play_to_the_end(scenario, policy, seed, range(episodes)), 1):
         state, totals = played.state, played.slot
-        velocity_m_s, scores, _ = recorded.outputs
+        velocity_m_s, scores, _ = played.answer
         values = {
             "time_s": np.full(episodes, slots * scenario.slot_s),
-            "drone_m": state.drone.position_m,
-            "velocity_m_s": state.drone.velocity_m_s,
-            "command_m_s": velocity_m_s,
-            "served": scores.argmax(axis=-1),
+            "drone_m": state.drones.position_m[:, 0, :2],
+            "height_m": state.drones.position_m[:, 0, 2],
+            "velocity_m_s": state.drones.velocity_m_s[:, 0, :2],
+            "command_m_s": velocity_m_s[:, 0, :2],
+            "served": scores[:, 0].argmax(axis=-1),
             "power_w": totals.energy_j / scenario.slot_s,
-            "server_backlog_mbit": state.server_backlog_mbit,
+            "server_backlog_mbit": state.server_backlog_mbit[:, 0],
             "users_m": state.users_m,
             "backlog_mbit": state.backlog_mbit,
             "offered_mbit": totals.offered_mbit,

@@ -8,6 +8,7 @@ from sim_bridge.physics.airframe import Airframe
 from sim_bridge.physics.demand import Bursty, Demand
 from sim_bridge.physics.objective import Objective
 from sim_bridge.physics.queues import Computing
+from uav_agent.flight.airspace import Airspace, airspace_of
 
 
 class ServeScenario(Scenario, frozen=True):
@@ -18,6 +19,10 @@ class ServeScenario(Scenario, frozen=True):
     demand: Demand = Bursty()
     computing: Computing = Computing()
     objective: Objective = Waiting()
+
+    @property
+    def airspace(self) -> Airspace:
+        return airspace_of(self.site, self.slot_s)
 
     @property
     def limited_airframe(self) -> Airframe:

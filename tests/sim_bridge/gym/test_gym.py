@@ -7,6 +7,7 @@ from stable_baselines3 import PPO
 from sim_bridge.evaluation import evaluate
 from sim_bridge.gym import PRESETS, Flat, FlatVector
 from sim_bridge.gym.sb3 import Sb3Vector
+from sim_bridge.missions.serve.simple_form import SimpleForm
 from sim_bridge.policies import load_policy
 from sim_bridge.scenario import load_scenario
 from uav_agent.errors import InputError
@@ -38,7 +39,7 @@ def test_stable_baselines_trains_unchanged(name):
 def test_an_episode_is_that_of_evaluate(name):
     scenario = load_scenario(PRESETS[name], ["duration_s=5"])
     policy, env = (
-        load_policy("centroid", scenario).policy,
+        SimpleForm(scenario, load_policy("centroid", scenario).policy),
         gymnasium.make(name, overrides=["duration_s=5"]),
     )
     seen, _ = env.reset(seed=3, options={"episode": 1})
@@ -65,7 +66,7 @@ def test_a_batch_agrees_with_one_and_restarts_on_the_next_step(name):
     one = Flat(gymnasium.make(name, overrides=SHORT))
     batch.reset(seed=1, options={"episode": 0})
     one.reset(seed=1, options={"episode": 2})
-    for _ in range(3 if PRESETS[name] in ("field", "ppo-dc") else 1):
+    for _ in range(3 if PRESETS[name] in ("field", "town", "ppo-dc") else 1):
         actions = batch.action_space.sample()
         seen, reward, terminated, truncated, info = batch.step(actions)
         alone = one.step(actions[2])

@@ -41,7 +41,7 @@ def test_the_shipped_model_keeps_the_contract_for_any_batch_and_count(batch, use
     [
         (scale_weights, "fails its self-test"),
         (lambda _, info: info.clear(), "no uavmec metadata"),
-        (lambda _, info: info.update(format_version=2), "this release reads 1"),
+        (lambda _, info: info.update(format_version=3), "this release reads 1 to 2"),
         (lambda _, info: info.update(self_test=[]), "no self-test"),
         (lambda _, info: info.update(mission="relay"), "a relay mission, not a serve"),
         (lambda _, info: info.pop("slot_s"), "damaged metadata"),

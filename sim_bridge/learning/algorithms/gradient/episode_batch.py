@@ -6,10 +6,13 @@ from typing import Any
 import torch
 
 from sim_bridge.missions import serve
+from sim_bridge.missions.serve.dynamics import State
 from sim_bridge.missions.serve.scenario import ServeScenario
+from sim_bridge.missions.serve.surveyor import Surveyor
 from sim_bridge.missions.trace import Slot, blocks, slot_by_slot
 from sim_bridge.physics.arrays import leaves, map_arrays, with_leaves
 from sim_bridge.physics.draws import Draws
+from uav_agent.policy.observation import Sight
 
 
 class EpisodeBatch:
@@ -22,9 +25,17 @@ class EpisodeBatch:
             for block in blocks(scenario, draws)
         )
         self.played = 0
-        self.state = serve.start(scenario, next(self._trace))
+        self.state = serve.start(scenario, first := next(self._trace))
+        self._roofs_m, self._surveyor = first.roofs_m, Surveyor(scenario, surveys=True)
         users, batch = scenario.users.count, draws.batch
         self.memory = torch.zeros(memory_size, users, batch, device=device).permute(2, 1, 0)
+
+    def begin_window(self) -> None:
+        """With a new survey, so that a resumed run goes on as an unbroken one."""
+        self._surveyor.forget()
+
+    def sight(self, state: State) -> Sight:
+        return self._surveyor.sight(state, self._roofs_m, self.played)
 
     def take(self, slots: int) -> tuple[Slot, ...]:
         self.played += slots

@@ -13,9 +13,9 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
-from sim_bridge.missions.serve.baselines import max_weight
+from sim_bridge.missions.serve.baselines import Hover
+from sim_bridge.missions.serve.contract import Answer
 from sim_bridge.missions.serve.ppo_dc.objective import Processing
-from sim_bridge.missions.serve.scenario import ServeScenario
 from sim_bridge.physics.arrays import length, limit_length, one_hot
 from uav_agent.policy.contract import Floats
 
@@ -28,7 +28,7 @@ _EVAPORATION = 0.3
 _NEARNESS_POWER = 2
 
 
-class Around:
+class Around(Hover):
     """Around Flight: next comes the nearest user not yet visited in this round.
 
     Memory: the user's place in the plan (0 for none), the last backlog, and whether visited.
@@ -36,13 +36,10 @@ class Around:
 
     memory_size = 3
 
-    def __init__(self, scenario: ServeScenario) -> None:
-        self._scenario = scenario
-        self._speed_m_s = scenario.limited_airframe.max_speed_m_s
-
-    def __call__(self, uav: Floats, users: Floats, memory: Floats) -> tuple[Floats, Floats, Floats]:
+    def __call__(self, *inputs: Floats) -> Answer:
+        drones, users, links, memory = inputs
         place, last_mbit, visited = np.moveaxis(memory.copy(), -1, 0)
-        way_m, backlog_mbit = users[..., :2] - uav[:, None, :2], users[..., 2]
+        way_m, backlog_mbit = users[..., :2] - drones[:, :1, :2], users[..., 2]
         drained = (backlog_mbit <= users[..., 3] + 1e-6) | (backlog_mbit >= last_mbit)
         done = (_first(place) > 0) & (place > 0) & (length(way_m) < REACH_M) & drained
         place[done], visited[done] = 0, 1
@@ -51,12 +48,16 @@ class Around:
             place[row] = self.plan(way_m[row], backlog_mbit[row], visited[row] > 0)
         turn = _first(place)
         to_user_m = (turn[..., None] * way_m).sum(axis=1)
-        velocity_m_s = limit_length(_APPROACH_PER_S * to_user_m, self._speed_m_s)
+        velocity_m_s = limit_length(_APPROACH_PER_S * to_user_m, self._airframe.max_speed_m_s)
         # A user's backlog can have stopped falling only once it has been served.
         last_mbit = np.where(turn > 0, backlog_mbit, np.float32(1e30))
         as_in_the_paper = isinstance(self._scenario.objective, Processing)
-        scores = turn if as_in_the_paper else max_weight(self._scenario, uav, users)
-        return velocity_m_s, scores, np.stack([place, last_mbit, visited], axis=-1)
+        scores = turn[:, None] if as_in_the_paper else self._max_weight(users, links)
+        return (
+            self._level(velocity_m_s[:, None]),
+            scores,
+            np.stack([place, last_mbit, visited], axis=-1),
+        )
 
     def plan(self, way_m: Floats, backlog_mbit: Floats, visited: NDArray[np.bool_]) -> Floats:
         """Places (K,) from 1 up for the users to visit next, and 0 for the others."""

@@ -9,7 +9,7 @@ from sim_bridge.estimates import ratio
 from sim_bridge.missions import serve
 from sim_bridge.missions.serve.baselines import Centroid
 from sim_bridge.missions.serve.episodes import play, predict, simulate
-from sim_bridge.missions.serve.metrics import add, flown_metrics, metrics
+from sim_bridge.missions.serve.metrics import flown_metrics, metrics, tally
 from sim_bridge.missions.trace import trace
 from sim_bridge.physics.arrays import map_arrays
 from sim_bridge.physics.draws import Draws
@@ -50,11 +50,11 @@ def test_a_slot_is_the_model_written_out_with_plain_numbers():
         held += (sum(backlog) + server) * 0.1
         energy += scenario.power.steady_w(abs(v)) * 0.1
 
-        velocity = np.float32([[command.real, command.imag]])
-        state, sums = serve.step(scenario, state, velocity, np.eye(6, 5)[[chosen]], slot)
-        total = add(total, sums)
+        velocity = np.float32([[[command.real, command.imag, 0]]])
+        state, sums = serve.step(scenario, state, velocity, np.eye(6, 5)[None, None, chosen], slot)
+        total = tally(scenario, total, sums, state.drones.position_m, None)
     assert dropped > 0 and server > 0
-    assert complex(*state.drone.position_m[0]) == pytest.approx(position, abs=1e-3)
+    assert complex(*state.drones.position_m[0, 0, :2]) == pytest.approx(position, abs=1e-3)
     cost = ((held + 60 * dropped) / (0.5 * 5) + 0.002 * energy) / 15
     assert metrics(scenario, total)["cost"] == pytest.approx(cost, rel=1e-4)
 
@@ -66,14 +66,14 @@ def test_torch_gives_numpys_answer_and_a_gradient_at_rest():
     def run(convert, velocity):
         state, cost = serve.start(scenario, map_arrays(convert, first)), 0
         for n, slot in enumerate(slots):
-            weights = convert(np.eye(5, dtype=np.float32)[[n % 5] * 3])
+            weights = convert(np.eye(5, dtype=np.float32)[np.full((3, 1), n % 5)])
             state, sums = serve.step(scenario, state, velocity, weights, map_arrays(convert, slot))
             cost = cost + scenario.objective.cost(scenario, sums).sum()
         return cost, serve.observe(state)[1]
 
-    velocity = torch.zeros(3, 2, requires_grad=True)
+    velocity = torch.zeros(3, 1, 3, requires_grad=True)
     cost, users = run(torch.from_numpy, velocity)
-    numpy_cost, numpy_users = run(np.asarray, np.zeros((3, 2), np.float32))
+    numpy_cost, numpy_users = run(np.asarray, np.zeros((3, 1, 3), np.float32))
     assert cost.item() == pytest.approx(numpy_cost, rel=1e-5)
     assert users.detach().numpy() == pytest.approx(numpy_users, abs=1e-4)
     cost.backward()
@@ -93,11 +93,10 @@ def test_a_trace_depends_only_on_the_seed_and_the_episode():
 
 def test_every_mbit_is_sent_computed_dropped_or_still_held():
     scenario = load_scenario("field", [*CROWDED, *FAULTY, "computing.local_ghz=0"])
-    total = None
-    for state, sums in islice(
+    for played in islice(
         play(scenario, Centroid(scenario), trace(scenario, Draws.for_training(0, 16))), 200
     ):
-        total = add(total, sums)
+        state, total = played.state, played.so_far
         assert state.backlog_mbit.min() >= 0 and state.backlog_mbit.max() <= 4
     accounted = total.sent_mbit + total.dropped_mbit + state.backlog_mbit
     assert accounted == pytest.approx(total.offered_mbit, abs=1e-3)
@@ -112,10 +111,13 @@ def test_a_flight_and_its_prediction_have_the_figures_of_episode_0():
     assert prediction.metrics == metrics(scenario, total)
     assert len(prediction.track_m) == len(prediction.backlog_mbit) == 13
     sums = {name: value[0].tolist() for name, value in total._asdict().items() if name != "own"}
+    del sums["limited_s"], sums["clearance_m"]
     record = Totals(
         time_s=0, slots=round(sums.pop("seconds") * 10), names=[], simulated=True, **sums
     )
-    assert flown_metrics(scenario, record) == pytest.approx(prediction.metrics)
+    flown = flown_metrics(scenario, record)
+    assert len(flown) == 5
+    assert flown == pytest.approx({name: prediction.metrics[name] for name in flown})
 
 
 def test_the_interval_of_a_ratio_covers_the_truth_19_times_in_20():

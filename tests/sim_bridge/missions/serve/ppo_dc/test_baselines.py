@@ -5,13 +5,18 @@ import pytest
 
 from sim_bridge.missions.serve.episodes import simulate
 from sim_bridge.missions.serve.ppo_dc.baselines import ant_tour
+from sim_bridge.missions.serve.simple_form import SimpleForm
 from sim_bridge.policies import load_policy
 from sim_bridge.scenario import load_scenario
 
 
+def simple(name, scenario):
+    return SimpleForm(scenario, load_policy(name, scenario).policy)
+
+
 def visits(name, east_m):
     """Whom it serves, from x = 0, among users on a line whose backlogs never fall."""
-    policy = load_policy(name, load_scenario("ppo-dc")).policy
+    policy = simple(name, load_scenario("ppo-dc"))
     users = np.float32([[[x, 0, 1, 0.05] for x in east_m]])
     uav, memory = np.zeros((1, 5), np.float32), np.zeros((1, len(east_m), 3), np.float32)
     while True:
@@ -59,6 +64,6 @@ def test_everyone_is_served_whatever_the_batch(name, preset, users):
 def test_outside_the_paper_a_tour_differs_from_hover_only_by_its_route(name):
     scenario, random = load_scenario("field"), np.random.default_rng(0)
     uav, users = np.zeros((4, 5), "f"), random.uniform(0, [400, 400, 5, 1], (4, 8, 4)).astype("f")
-    tour, hover = (load_policy(each, scenario).policy for each in (name, "hover"))
+    tour, hover = (simple(each, scenario) for each in (name, "hover"))
     velocity_m_s, scores, _ = tour(uav, users, np.zeros((4, 8, 3), "f"))
     assert (scores == hover(uav, users, None)[1]).all() and velocity_m_s.all()

@@ -10,6 +10,7 @@ from scipy.integrate import solve_ivp
 from scipy.stats import poisson
 
 from sim_bridge.missions import serve
+from sim_bridge.missions.serve.dynamics import linked
 from sim_bridge.missions.serve.episodes import play, simulate
 from sim_bridge.missions.serve.metrics import metrics
 from sim_bridge.missions.trace import Slot, blocks, trace
@@ -27,10 +28,10 @@ def one_slot(backlog_mbit, command=(0, 0), drone_m=80.0, effort=None):
     """Three users right below the drone; the first is served, and each is offered 0.05 Mbit."""
     users_m, offered = np.full((1, 3, 2), drone_m), np.full((1, 3), 0.05)
     slot = Slot(users_m, offered, np.zeros(1), effort, None, None)
-    state = serve.start(PAPER, slot)._replace(
-        backlog_mbit=np.array([backlog_mbit]), drone=at_rest(np.full((1, 2), drone_m))
-    )
-    return serve.step(PAPER, state, np.array([command], float), np.array([[1.0, 0, 0]]), slot)
+    drones = at_rest(np.array([[[drone_m, drone_m, PAPER.site.altitude_m]]]))
+    state = serve.start(PAPER, slot)._replace(backlog_mbit=np.array([backlog_mbit]), drones=drones)
+    command_m_s, weights = np.array([[[*command, 0.0]]]), np.array([[[1.0, 0, 0]]])
+    return serve.step(PAPER, linked(PAPER, state, None), command_m_s, weights, slot)
 
 
 class Rule:
@@ -146,9 +147,8 @@ def test_eqs_21_to_23_and_26_objective_and_penalties():
 @pytest.mark.parametrize("command", [(99, 99), (-99, 0)])
 def test_eqs_23d_to_23g_area_and_speed(command):
     played = play(PAPER, Rule(lambda _: 0, command), trace(PAPER, Draws.for_episodes(0, [0])))
-    position_m, velocity_m_s = np.array([s.drone[:2] for s, _ in islice(played, 150)]).swapaxes(
-        0, 1
-    )
+    path = np.array([slot.state.drones[:2] for slot in islice(played, 150)])
+    position_m, velocity_m_s = path[..., :2].swapaxes(0, 1)
     assert 78 < np.abs(position_m - 80).max() < 81.6
     assert 14 < np.abs(velocity_m_s).max() < 15.5
 
