@@ -54,6 +54,7 @@ class Consumption(NamedTuple):
     time_s: Floats  # (S,)
     velocity_m_s: Floats  # (S, STEPS, 3): east, north and up, over the ground
     acceleration_m_s2: Floats  # (S, STEPS, 2)
+    jerk_m_s3: Floats  # the same; too noisy to measure, so zero unless it is simulated
     power_w: Floats  # (S,)
     period_s: float  # between the logged velocities
     wind: Wind | None = None  # if the file gives it
@@ -62,11 +63,12 @@ class Consumption(NamedTuple):
     follows_curve: bool = False  # the bridge's rotors were scaled to a curve of the user's
 
     def only(self, seconds: slice) -> "Consumption":
-        time_s, velocity, acceleration, power_w, *_ = self
+        time_s, velocity, acceleration, jerk, power_w, *_ = self
         return self._replace(
             time_s=time_s[seconds],
             velocity_m_s=velocity[seconds],
             acceleration_m_s2=acceleration[seconds],
+            jerk_m_s3=jerk[seconds],
             power_w=power_w[seconds],
         )
 
@@ -106,7 +108,8 @@ def consumption(
             f"and a fit needs {LEAST_S}"
         )
     period_s = float(np.median(np.diff(velocity_m_s[0].known().time_s)))
-    return Consumption(seconds[kept], velocity[kept], acceleration[kept], drawn_w[kept], period_s)
+    motion = velocity[kept], acceleration[kept], np.zeros_like(acceleration[kept])
+    return Consumption(seconds[kept], *motion, drawn_w[kept], period_s)
 
 
 def _sensor_fault(readings_w: Floats, usual_w: float) -> str | None:

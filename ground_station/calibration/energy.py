@@ -10,11 +10,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from ground_station.calibration import power_fit
-from ground_station.calibration.consumption import Consumption
+from ground_station.calibration.consumption import STEP_S, STEPS, Consumption
+from ground_station.calibration.playback import Playback
 from ground_station.calibration.power_fit import Flown
-from ground_station.calibration.recording import Recording
+from ground_station.calibration.recording import Recording, Segment
 from sim_bridge.missions.scenario import Scenario
 from sim_bridge.physics.aircraft import Quadrotor, is_given, power_curve
+from sim_bridge.physics.airframe import Airframe
 from sim_bridge.physics.power import Power, RotaryWing
 
 _STRAY = 0.15
@@ -71,9 +73,13 @@ class PowerFit:
 
 
 def fit_energy(
-    scenario: Scenario, flights: Sequence[Recording], checks: Sequence[Recording]
+    scenario: Scenario,
+    flights: Sequence[Recording],
+    checks: Sequence[Recording],
+    airframe: Airframe | None,
 ) -> PowerFit | None:
-    usable, notes = _drawn(flights), []
+    """`airframe` is the one that was fitted to these flights, if any was."""
+    usable, notes = _drawn(flights, airframe, scenario.slot_s), []
     if not usable:
         return None
     if real := [(name, drawn) for name, drawn in usable if not drawn.on_bridge]:
@@ -99,7 +105,7 @@ def fit_energy(
         return Judged(name, flown, checked, estimated, measured_w, predicted_w, before_w)
 
     rows = [judged(n, g, f, False) for (n, _), g, f in zip(usable, given, flown, strict=True)]
-    for name, drawn in _drawn(checks):
+    for name, drawn in _drawn(checks, airframe, scenario.slot_s):
         other = _conditions(scenario, quad, drawn)
         rows.append(judged(name, other, power_fit.with_wind(curve, other), True))
     undetermined = power_fit.unshown(given)
@@ -107,8 +113,36 @@ def fit_energy(
     return PowerFit(before, curve, rows, undetermined, notes)
 
 
-def _drawn(flights: Sequence[Recording]) -> list[tuple[str, Consumption]]:
-    return [(f.name, f.power) for f in flights if isinstance(f.power, Consumption)]
+def _drawn(
+    flights: Sequence[Recording], airframe: Airframe | None, slot_s: float
+) -> list[tuple[str, Consumption]]:
+    return [
+        (f.name, _as_simulated(f.power, f.segments, airframe, slot_s) if airframe else f.power)
+        for f in flights
+        if isinstance(f.power, Consumption)
+    ]
+
+
+def _as_simulated(
+    drawn: Consumption, segments: Sequence[Segment], airframe: Airframe, slot_s: float
+) -> Consumption:
+    """With the simulator's acceleration and jerk, wherever every command is known.
+
+    Its drone answers more smoothly than a real one. A prediction has only that motion to go by, so
+    the cost of a manoeuvre is fitted against it.
+    """
+    acceleration, jerk = drawn.acceleration_m_s2.copy(), drawn.jerk_m_s3.copy()
+    time_s = drawn.time_s[:, None] + np.arange(STEPS) * STEP_S
+    for segment in segments:
+        if segment.thinned or segment.commands.period_s > 1.4 * slot_s:
+            continue
+        states = Playback([segment], slot_s).run(airframe)
+        slots = np.floor((time_s - segment.velocities.time_s[0]) / slot_s).astype(int)
+        count = math.ceil(segment.duration_s / slot_s)
+        inside = (slots >= 0) & (slots < count)
+        for rates, values in (acceleration, states.velocity_m_s), (jerk, states.acceleration_m_s2):
+            rates[inside] = np.diff(values, axis=0)[-count:][slots[inside]] / slot_s
+    return drawn._replace(acceleration_m_s2=acceleration, jerk_m_s3=jerk)
 
 
 def _conditions(scenario: Scenario, quad: Quadrotor, drawn: Consumption) -> Flown:
@@ -123,7 +157,7 @@ def _notes(
     speeds_m_s = np.concatenate([np.hypot(*row.flown.air_m_s.T).ravel() for row in fitted])
     slowest, fastest = np.quantile(speeds_m_s, [0.01, 0.99])
     notes = [f"The power fit covers airspeeds from {slowest:.0f} to {fastest:.0f} m/s."]
-    if undetermined:
+    if undetermined := [term for term in undetermined if term in _TO_FLY]:
         source = "a usual multirotor's"
         if quad.described or is_given(scenario.power):
             source = "the scenario's"

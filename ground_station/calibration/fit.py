@@ -112,7 +112,6 @@ def calibrate(scenario: Scenario, flights: Sequence[Recording], *checks: Recordi
         if sum(segment.duration_s for segment in _segments(group)) > MAX_FLIGHT_S:
             raise InputError(f"the limit is {MAX_FLIGHT_S // 3600} hours of flight; give less")
     channel, notes = _fit_channel(scenario, flights)
-    power = fit_energy(scenario, flights, checks)
     lacks = [f"no power is taken from {names}: {why}" for why, names in _powerless(flights).items()]
     motion = None
     try:
@@ -120,6 +119,7 @@ def calibrate(scenario: Scenario, flights: Sequence[Recording], *checks: Recordi
         notes += _airframe_notes(scenario, motion)
     except InputError as error:
         lacks.insert(0 if _segments(flights) else len(lacks), str(error))
+    power = fit_energy(scenario, flights, checks, motion.after if motion else None)
     if not (motion or power or channel):
         first, *others = map(_sentence, lacks)
         raise InputError(" ".join([first[0].lower() + first[1:], *others]).removesuffix("."))

@@ -33,8 +33,9 @@ _TERMS = {
     "climbing": {"climb_n": 0.7},
     "descending": {"descent_n": 0.7},
     "turning": {"manoeuvre_w": 1.0},
+    "rocking": {"jerk_w": 1.5},
 }
-_WATTS = "blade_w", "induced_w", "drag_ratio", "climb_n", "descent_n", "manoeuvre_w"
+_WATTS = "blade_w", "induced_w", "drag_ratio", "climb_n", "descent_n", "manoeuvre_w", "jerk_w"
 _WIND_M_S = 4.0  # the standard deviation of a wind that nothing is known of
 _WINDS_TRIED = CALM, (5.0, 0.0), (-5.0, 0.0), (0.0, 5.0), (0.0, -5.0)
 _ALIKE_FOR_S = 4.0  # errors this close together have one cause, such as a gust
@@ -43,6 +44,8 @@ _MOST_S = 3000  # an even sample of longer flights gives the same curve
 _SHOWN_S = 4.0
 _MOVING_M_S, _CLIMBING_M_S, _TURNING_M_S2 = 2.5, 0.6, 1.5
 _SLOWEST_FOR_TURNS_S = 0.5
+_ROCKING_M_S3 = 5.0
+_JERK_SHARE = 0.03  # of the power in a hover, at 1 g a second: where the search starts
 
 
 class Flown(NamedTuple):
@@ -60,6 +63,8 @@ class Flown(NamedTuple):
         before = now - STEP_S * self.drawn.acceleration_m_s2.reshape(-1, 2)
         climb_m_s = self.drawn.velocity_m_s[..., 2].ravel()
         watts = curve.power_w(now, before, STEP_S) + curve.climb_w(climb_m_s)
+        if curve.counts_jerk:
+            watts = watts + curve.rocking_w(self.drawn.jerk_m_s3.reshape(-1, 2))
         each_second_w: Floats = np.reshape(watts, (-1, STEPS)).mean(axis=1)
         return each_second_w
 
@@ -92,6 +97,7 @@ def unshown(flights: Sequence[Flown]) -> list[str]:
         "climbing": np.sum(velocity[:, 2] > _CLIMBING_M_S),
         "descending": np.sum(velocity[:, 2] < -_CLIMBING_M_S),
         "turning": sum(map(np.sum, turns)),
+        "rocking": sum(np.sum(np.hypot(*f.drawn.jerk_m_s3.T) > _ROCKING_M_S3) for f in flights),
     }
     return [term for term, count in steps.items() if count * STEP_S < _SHOWN_S]
 
@@ -106,9 +112,13 @@ def fit_power(
     held = unshown(flights)
     spreads = {k: v for term, keys in _TERMS.items() if term not in held for k, v in keys.items()}
     unknown = [f.wind is None and f.shows_wind for f in flights]
+    if "rocking" not in held and not start.jerk_w:
+        start = replace(start, jerk_w=_JERK_SHARE * start.steady_w(0))
     starts = [start]
     if "turning" not in held:  # even the least that `manoeuvres` adds may be more than was drawn
-        starts.append(_sized(replace(start, manoeuvres=False, manoeuvre_w=0.0), flights))
+        starts.append(
+            _sized(replace(start, manoeuvres=False, manoeuvre_w=0.0, jerk_w=0.0), flights)
+        )
     searches = (
         _Search(each, spreads, sample, unknown, min(every, _ALIKE_FOR_S)) for each in starts
     )

@@ -121,6 +121,13 @@ class Scenario(Section, frozen=True):
             now, before = now - wind, before - wind
         return curve.power_w(now, before, step_s) + curve.climb_w(velocity_m_s[..., 2])
 
+    def rocking_w(self, acceleration_m_s2: Array, previous_m_s2: Array, step_s: float) -> Array:
+        """What a change of acceleration (..., 3) over a step adds to `power_w`; mostly just 0."""
+        if not self.power.counts_jerk:
+            return 0.0
+        jerk_m_s3 = (acceleration_m_s2[..., :2] - previous_m_s2[..., :2]) / step_s
+        return power_curve(self.power, self.quadrotor).rocking_w(jerk_m_s3)
+
     @property
     def world(self) -> World:
         return World(self.users.count, self.site.size_m, self.slot_s)

@@ -147,6 +147,7 @@ def loaded(curve: RotaryWing, times: float) -> RotaryWing:
         blade_w=curve.blade_w * times * root,
         induced_w=curve.induced_w * times * root,
         manoeuvre_w=curve.manoeuvre_w * times * root,
+        jerk_w=curve.jerk_w * times * root,
         tip_speed_m_s=curve.tip_speed_m_s * root,
         induced_speed_m_s=curve.induced_speed_m_s * root,
         climb_n=curve.climb_n * times,

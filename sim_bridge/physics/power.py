@@ -20,6 +20,14 @@ class Power(Part, frozen=True):
         """What a rate of climb adds to that."""
         return 0 * climb_m_s
 
+    @property
+    def counts_jerk(self) -> bool:
+        return False
+
+    def rocking_w(self, jerk_m_s3: Array) -> Array:
+        """What a horizontal jerk (N, 2) adds, if `counts_jerk`."""
+        raise NotImplementedError
+
     def steady_w(self, speed_m_s: float) -> float:
         """The power in level flight at one speed."""
         velocity_m_s = np.array([[speed_m_s, 0.0]])
@@ -43,6 +51,9 @@ class RotaryWing(Power, frozen=True, tag="rotary-wing"):
         float, key(0, 1e5, "With `manoeuvres`: more blade power at an acceleration of 1 g")
     ] = 0.0
     descent_n: Annotated[float, key(0, 1e4, "Power saved for each m/s of descent")] = 0.0
+    jerk_w: Annotated[
+        float, key(0, 1e4, "The power of rocking: at a jerk of 1 g a second, and by its square")
+    ] = 0.0
     mass_kg: Annotated[
         Annotated[float, Meta(ge=0.1, le=100)] | None,
         Meta(description="The take-off mass at which this curve holds; `quadrotor.mass_kg`"),
@@ -50,6 +61,14 @@ class RotaryWing(Power, frozen=True, tag="rotary-wing"):
     from_bridge: Annotated[
         bool, Meta(description="Fitted to the HIL bridge, whose rotors so do not follow it")
     ] = False
+
+    @property
+    def counts_jerk(self) -> bool:
+        return self.jerk_w > 0
+
+    def rocking_w(self, jerk_m_s3: Array) -> Array:
+        """To tilt, rotors push unevenly, and that takes more than their mean thrust does."""
+        return squared_length(jerk_m_s3) * (self.jerk_w / 9.81**2)
 
     def climb_w(self, climb_m_s: Array) -> Array:
         climbing_w = self.climb_n * climb_m_s.clip(min=0)

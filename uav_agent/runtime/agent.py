@@ -52,7 +52,7 @@ class Setup:
     slots: int
     service: Service
     needs_devices: bool
-    power_w: Callable[[Vector, Vector], float]  # by the model, from this and the last velocity
+    power_w: Callable[[Vector, Vector, float], float]  # by the model: two velocities, and the step
     drain_per_s: float  # of the charge in a hover; 0 if the scenario does not say
 
     start: Start
@@ -175,7 +175,8 @@ class Agent:
             self._journal.event(vehicle.time_s, text, "error")
         if (rotors_w := telemetry.bridge.get("HIL_POWER")) is not None:
             return rotors_w
-        return self._setup.power_w(vehicle.velocity, last.velocity) if vehicle.armed else 0.0
+        step_s = max(vehicle.time_s - last.time_s, self._setup.slot_s / 2)
+        return self._setup.power_w(vehicle.velocity, last.velocity, step_s) * vehicle.armed
 
     def _fly(self) -> Ending:
         setup = self._setup

@@ -1,6 +1,7 @@
 """The calibration flight: velocity steps of several sizes, out from the site's middle and back."""
 
 import math
+import random
 
 from shapely import Polygon
 from shapely.ops import polylabel
@@ -16,6 +17,8 @@ from uav_agent.site import Site, Vector
 # acceleration limit, long legs the drag and the integrator, and short ones the lag.
 _LEGS = [(0.3, 4), (0.6, 6), (1.0, 8), (0.0, 4), (1.0, 3), (0.5, 1.5), (0.5, 1.5), (0.8, 5)]
 _TURN_RAD = 0.5
+# A policy may change its command in every slot, and that takes power. So every third leg does.
+_DITHER_EVERY, _DITHER_SHARE = 3, 0.25
 # Where the height is free, the legs take these rates in turn. They add up to about nothing.
 _CLIMBS_M_S = [0.0, -DESCENT_M_S, -DESCENT_M_S, CLIMB_M_S, 0.0, -1.0, 1.0]
 
@@ -27,6 +30,7 @@ class Pattern:
         self._centre = Vector(roomiest.x, roomiest.y, site.altitude_m)
         self._leg, self._ends_s = -1, -math.inf
         self._velocity = (0.0, 0.0)
+        self._noise = random.Random(0)
 
     def guide(self, roster: Roster, vehicle: Vehicle, slot: int | None) -> Guidance:
         if slot is None:
@@ -40,7 +44,9 @@ class Pattern:
             heading = inward + _TURN_RAD * (self._leg % 3 - 1)
             self._velocity = (speed * math.cos(heading), speed * math.sin(heading))
         climb_m_s = _CLIMBS_M_S[self._leg % len(_CLIMBS_M_S)] if self._site.free_altitude else None
-        return Guidance(self._centre, self._velocity, climb_m_s=climb_m_s)
+        most_m_s = _DITHER_SHARE * self._site.max_speed_m_s * (self._leg % _DITHER_EVERY == 1)
+        east, north = (v + self._noise.uniform(-most_m_s, most_m_s) for v in self._velocity)
+        return Guidance(self._centre, (east, north), climb_m_s=climb_m_s)
 
     def allocate(
         self, roster: Roster, vehicle: Vehicle, slot: int | None, publish: Publish

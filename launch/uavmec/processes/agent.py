@@ -3,12 +3,10 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from sim_bridge.missions import find_mission
+from sim_bridge.missions.power_meter import PowerMeter
 from sim_bridge.missions.scenario import Scenario
 from sim_bridge.physics.battery import expected_drain_per_s
 from sim_bridge.policies import LoadedPolicy, load_policy
@@ -20,7 +18,6 @@ from uav_agent.log.folder import next_log_path, prune_logs
 from uav_agent.records import Ending
 from uav_agent.runtime.agent import Setup, run
 from uav_agent.service.pattern import Pattern
-from uav_agent.site import Vector
 from uav_agent.system.files import claim_output
 from uavmec.console import say
 from uavmec.processes.limits import for_flight, planned_slots
@@ -68,7 +65,7 @@ def run_agent(
         slots=slots,
         service=Pattern(world.site) if pattern else mission.service(world, loaded.policy, seed),
         needs_devices=not pattern,
-        power_w=partial(_modelled_power_w, world),
+        power_w=PowerMeter(world).power_w,
         drain_per_s=expected_drain_per_s(world),
         start=start,
         may=may,
@@ -101,11 +98,6 @@ def claim_log(log: Path | None, folder: Path | None, force: bool) -> Iterator[Pa
     finally:
         if path.is_file() and not path.stat().st_size:
             path.unlink()
-
-
-def _modelled_power_w(scenario: Scenario, velocity: Vector, previous: Vector) -> float:
-    now, before = np.array([[velocity], [previous]])
-    return float(scenario.power_w(now, before, scenario.slot_s)[0])
 
 
 def _ask(question: str) -> bool:

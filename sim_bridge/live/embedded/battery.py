@@ -1,9 +1,9 @@
 """The simulated battery: `quadrotor.battery_wh`, drained by the scenario's power model."""
 
 import msgspec
-import numpy as np
 
 from sim_bridge.live.embedded.parameters import Parameters
+from sim_bridge.missions.power_meter import PowerMeter
 from sim_bridge.missions.scenario import Scenario
 from sim_bridge.physics.battery import capacity_j, steady_w
 from sim_bridge.physics.power import RotaryWing
@@ -33,16 +33,16 @@ class Pack:
 
     def __init__(self, scenario: Scenario, parameters: Parameters) -> None:
         self.fraction = 1.0
-        self._parameters, self._scenario = parameters, _as_flown(scenario)
+        self._parameters, self._meter = parameters, PowerMeter(_as_flown(scenario))
         self._hover_w = _hover_w(scenario)
-        self._velocity_m_s, self._time_s = np.zeros((1, 3)), 0.0
+        self._velocity_m_s, self._time_s = Vector(0.0, 0.0, 0.0), 0.0
 
     def drain(self, velocity_m_s: Vector, time_s: float, armed: bool) -> None:
         p, step_s, before = self._parameters, time_s - self._time_s, self._velocity_m_s
-        self._velocity_m_s, self._time_s = np.array([velocity_m_s]), time_s
+        self._velocity_m_s, self._time_s = velocity_m_s, time_s
         if not armed:
             self.fraction = 1.0
             return
-        power_w = float(self._scenario.power_w(self._velocity_m_s, before, step_s)[0])
+        power_w = self._meter.power_w(velocity_m_s, before, step_s)
         left = self.fraction - power_w / self._hover_w * step_s / max(p["SIM_BAT_DRAIN"], 1)
         self.fraction = min(max(left, p["SIM_BAT_MIN_PCT"] / 100, 0), 1)

@@ -69,7 +69,7 @@ def test_a_folder_of_flights_in_different_winds_gives_the_curve_and_each_wind(tm
     assert (windy["wind_m_s"], windy["wind_from_deg"]) == pytest.approx((6, 40), rel=0.1)
     assert abs(same["error_fraction"]) < 0.01
     assert heavier["error_fraction"] < -0.15  # no wind is found to explain it away
-    assert found["power_undetermined"] == []
+    assert found["power_undetermined"] == ["rocking"]
     assert "airframe" not in found
     assert "off for heavier.csv" in str(result)
     assert "cut short.ulg: it cannot be read" in str(result)
@@ -79,7 +79,7 @@ def test_a_folder_of_flights_in_different_winds_gives_the_curve_and_each_wind(tm
 
 def test_a_hover_gives_its_power_and_a_usual_shape_and_says_so(tmp_path):
     scenario, found = fitted(tmp_path, wander(aircraft(), reach=(0.3, 0.3, 0.1)))
-    assert found.power.undetermined == ["speed", "climbing", "descending", "turning"]
+    assert found.power.undetermined == ["speed", "climbing", "descending", "turning", "rocking"]
     assert watts(scenario)[0] == pytest.approx(watts(aircraft())[0], rel=0.01)
     assert watts(scenario) == pytest.approx(watts(aircraft()), rel=0.3)
     assert "do not show the power of speed, climbing" in " ".join(found.notes)
