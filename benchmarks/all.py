@@ -18,6 +18,7 @@ SECTIONS = {
     "simulator": "Simulator",
     "environments": "Gymnasium",
     "agent": "The agent's tick",
+    "power": "Power",
     "offloading": "Real tasks",
     "commands": "Every command, cold",
 }

@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-DATA = Path(__file__).parent.parent / "tests/ground_station/data"
+DATA = Path(__file__).parent.parent / "tests/ground_station/calibration/data"
 STEPS, RANDOM = DATA / "quadx_steps.csv", DATA / "quadx_random.csv"
 
 

@@ -137,7 +137,7 @@ def _as_simulated(
         if segment.thinned or segment.commands.period_s > 1.4 * slot_s:
             continue
         states = Playback([segment], slot_s).run(airframe)
-        slots = np.floor((time_s - segment.velocities.time_s[0]) / slot_s).astype(int)
+        slots = np.floor((time_s - segment.velocities.time_s[0]) / slot_s + 1e-6).astype(int)
         count = math.ceil(segment.duration_s / slot_s)
         inside = (slots >= 0) & (slots < count)
         for rates, values in (acceleration, states.velocity_m_s), (jerk, states.acceleration_m_s2):

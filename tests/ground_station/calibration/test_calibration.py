@@ -25,9 +25,15 @@ STEPS, RANDOM = DATA / "quadx_steps.csv", DATA / "quadx_random.csv"
 FIELD = load_scenario("field")
 HEADER = "t_s,cmd_east_m_s,cmd_north_m_s,v_east_m_s,v_north_m_s"
 
-SLUGGISH = VelocityLoop(20, 0.5, 0.05, 2.0, 0.8, 0.1)
-AGILE = VelocityLoop(20, 4.0, 1.5, 18.0, 0.08, 0.4)
-CAPPED = VelocityLoop(4.0, 1.8, 0.4, 5.0, 0.2, 0.2)
+
+def loop(*values):
+    keys = "max_speed_m_s gain_per_s integral_gain_per_s2 max_acceleration_m_s2 lag_s drag_per_s"
+    return VelocityLoop(**dict(zip(keys.split(), values, strict=True)))
+
+
+SLUGGISH = loop(20, 0.5, 0.05, 2.0, 0.8, 0.1)
+AGILE = loop(20, 4.0, 1.5, 18.0, 0.08, 0.4)
+CAPPED = loop(4.0, 1.8, 0.4, 5.0, 0.2, 0.2)
 HEAVY = RotaryWing(blade_w=700, induced_w=1100, induced_speed_m_s=7, drag_ratio=9)
 
 

@@ -10,7 +10,9 @@ from pyulog import ULog
 
 import uavmec
 from ground_station.calibration.fit import calibrate, read_flights, read_recording
+from sim_bridge.missions.power_meter import PowerMeter
 from sim_bridge.physics.aircraft import bridge_curve
+from sim_bridge.physics.airframe import at_rest
 from sim_bridge.scenario import load_scenario
 from tests.ground_station import flights
 from tests.support import write_log
@@ -182,3 +184,26 @@ def test_a_ulog_of_any_mode_is_fitted_or_gets_its_reason(tmp_path):
     assert "reads 0.1 V" in after("battery_status", "voltage_v", 0.1).power
     assert "not of a multirotor" in after("vehicle_status", "vehicle_type", 2).power
     assert "never left the ground" in after("vehicle_land_detected", "landed", 1).power
+
+
+def test_rocking_is_fitted_from_dithered_commands_and_costs_power_in_the_simulator(tmp_path):
+    truth = load_scenario("field", ["power.manoeuvres=true", "power.jerk_w=8"])
+    rng, meter, drone, rows = np.random.default_rng(0), PowerMeter(truth), at_rest(np.zeros(2)), []
+    commands = np.repeat(rng.uniform(-6, 6, (12, 2)), 40, axis=0)
+    commands += rng.uniform(-2.5, 2.5, commands.shape) * (np.arange(480) // 60 % 2)[:, None]
+    for slot, command in enumerate(commands):
+        before, drone = drone.velocity_m_s, truth.airframe.move(drone, command, 0.1)
+        power_w = meter.power_w((*drone.velocity_m_s, 0), (*before, 0), 0.1)
+        rows.append([slot / 10, *command, *before, power_w])
+    header = "t_s,cmd_east_m_s,cmd_north_m_s,v_east_m_s,v_north_m_s,power_w"
+    scenario, _ = fitted(tmp_path, rows, header)
+    assert scenario.power.jerk_w == pytest.approx(8, rel=0.15)
+
+    smooth = replace(truth, power=replace(truth.power, jerk_w=0.0))
+    rocked_w, smooth_w = (
+        uavmec.evaluate(
+            replace(each, duration_s=20), policies="centroid", episodes=1, workers=1
+        ).to_dict()["policies"]["centroid"]["power_w"]
+        for each in (truth, smooth)
+    )
+    assert 3 < rocked_w - smooth_w < 30

@@ -22,6 +22,8 @@ from sim_bridge.live.hil.sensors import earth_field_gauss
 from sim_bridge.live.mavlink import MavLink, dialect
 from sim_bridge.live.px4 import Home
 from sim_bridge.physics.aircraft import Quadrotor
+from sim_bridge.physics.power import RotaryWing
+from sim_bridge.physics.quadrotor import RigidBody
 from tests.flight.cable import Cable
 from tests.flight.observer import sender_url
 from tests.support import refusal, wait_for
@@ -85,6 +87,22 @@ def test_the_reported_drain_adds_up_and_an_empty_battery_stops_the_rotors():
     assert sum(m.value for m in reports if m.name == "HIL_POWER") / 10 == pytest.approx(360, abs=5)
     assert (reports[-1].name, reports[-1].value) == ("HIL_BATT", 0)
     assert aircraft.body.power_w == pytest.approx(0, abs=1e-6)
+
+
+def test_its_rotors_meet_a_curve_in_a_hover_and_in_a_wind_and_draw_nothing_at_rest():
+    curve = RotaryWing(blade_w=150, induced_w=320)
+    for wind_m_s in 0, 8:
+        quad = Quadrotor(wind_m_s=wind_m_s)
+        aircraft = Aircraft(quad, Home(), seed=0, curve=curve)
+        aircraft.step()
+        assert aircraft.body.power_w == 0
+        tilt = math.asin((0.2 * wind_m_s + 0.018 * wind_m_s**2) / quad.weight_n)
+        thrust_n = quad.weight_n * math.cos(tilt) + 0.018 * wind_m_s**2 * math.sin(tilt)
+        leaning = (math.cos(tilt / 2), -math.sin(tilt / 2), 0, 0)  # to the west
+        aircraft.body = RigidBody((0, 0, -50), attitude=leaning, thrusts_n=(thrust_n / 4,) * 4)
+        aircraft.drive(motors(thrust_n / quad.thrust_n))
+        aircraft.step()
+        assert aircraft.body.power_w == pytest.approx(curve.steady_w(wind_m_s), rel=0.03)
 
 
 class Bench:
