@@ -21,8 +21,8 @@ CASES = {
     "calm": ("`field`, calm", "field", ""),
     "wind": ("`field`, a steady 5 m/s", "field", "wind_m_s = 5\n"),
     "gusts": ("`field`, 5 m/s with gusts of 1.5", "field", WIND),
-    "hexa": ("A described 5 kg hexacopter, calm", "field", HEXA),
-    "gale": ("The same, 8 m/s with gusts of 2", "field", HEXA + "wind_m_s = 8\ngust_m_s = 2\n"),
+    "hexa": ("A described 5 kg hexacopter, a steady 8 m/s", "field", HEXA + "wind_m_s = 8\n"),
+    "town": ("`town`, calm", "town", ""),
 }
 
 
@@ -65,7 +65,7 @@ def main():
     parser.add_argument("--px4", type=Path, help="PX4's build folder")
     parser.add_argument("--speed", default="8")
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--policies", nargs="+", default=["centroid", "pursuit", "field"])
+    parser.add_argument("--policies", nargs="+", default=["centroid", "field"])
     parser.add_argument("--keep", type=Path, help="a folder for the logs and the fits")
     given = parser.parse_args()
     if not (given.flights or given.px4):

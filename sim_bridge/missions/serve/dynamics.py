@@ -102,6 +102,9 @@ def step(
     asked_m_s = within_airframe(scenario, velocity_m_s)
     drones, allowed_m_s = fly(scenario, state.drones, asked_m_s, slot.chance)
     energy_j = flight_energy_j(scenario, drones.velocity_m_s, state.drones.velocity_m_s)
+    if scenario.power.counts_jerk:
+        now, before = drones.acceleration_m_s2, state.drones.acceleration_m_s2
+        energy_j = energy_j + scenario.rocking_w(now, before, scenario.slot_s) * scenario.slot_s
     flown = Flown(drones, asked_m_s, allowed_m_s, energy_j)
     state, sums = serve_users(scenario, state, flown, weights, slot)
     changed = flown.asked_m_s != flown.allowed_m_s

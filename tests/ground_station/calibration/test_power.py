@@ -187,7 +187,7 @@ def test_a_ulog_of_any_mode_is_fitted_or_gets_its_reason(tmp_path):
 
 
 def test_rocking_is_fitted_from_dithered_commands_and_costs_power_in_the_simulator(tmp_path):
-    truth = load_scenario("field", ["power.manoeuvres=true", "power.jerk_w=8"])
+    truth = load_scenario("field", ["quadrotor.mass_kg=1.5", "power.jerk_w=12"])
     rng, meter, drone, rows = np.random.default_rng(0), PowerMeter(truth), at_rest(np.zeros(2)), []
     commands = np.repeat(rng.uniform(-6, 6, (12, 2)), 40, axis=0)
     commands += rng.uniform(-2.5, 2.5, commands.shape) * (np.arange(480) // 60 % 2)[:, None]
@@ -197,7 +197,7 @@ def test_rocking_is_fitted_from_dithered_commands_and_costs_power_in_the_simulat
         rows.append([slot / 10, *command, *before, power_w])
     header = "t_s,cmd_east_m_s,cmd_north_m_s,v_east_m_s,v_north_m_s,power_w"
     scenario, _ = fitted(tmp_path, rows, header)
-    assert scenario.power.jerk_w == pytest.approx(8, rel=0.15)
+    assert scenario.power.jerk_w == pytest.approx(12, rel=0.15)
 
     smooth = replace(truth, power=replace(truth.power, jerk_w=0.0))
     rocked_w, smooth_w = (
@@ -206,4 +206,4 @@ def test_rocking_is_fitted_from_dithered_commands_and_costs_power_in_the_simulat
         ).to_dict()["policies"]["centroid"]["power_w"]
         for each in (truth, smooth)
     )
-    assert 3 < rocked_w - smooth_w < 30
+    assert 3 < rocked_w - smooth_w < 40
