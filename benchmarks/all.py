@@ -20,6 +20,7 @@ SECTIONS = {
     "agent": "The agent's tick",
     "power": "Power",
     "offloading": "Real tasks",
+    "maps": "A city's buildings",
     "commands": "Every command, cold",
 }
 

@@ -32,6 +32,18 @@ class Building(msgspec.Struct, frozen=True, array_like=True):
     outline_m: Ring
     courtyards_m: tuple[Ring, ...] = ()
 
+    @property
+    def rings_m(self) -> list[Ring]:
+        """For drawing: the outline anticlockwise, then each courtyard clockwise."""
+        return [_turned(self.outline_m, 1), *(_turned(ring, -1) for ring in self.courtyards_m)]
+
+
+def _turned(ring: Ring, sense: int) -> Ring:
+    sides = zip(ring, (*ring[1:], ring[0]), strict=True)
+    return (
+        ring if sense * sum(x0 * y1 - x1 * y0 for (x0, y0), (x1, y1) in sides) > 0 else ring[::-1]
+    )
+
 
 class SiteMap(msgspec.Struct, frozen=True, forbid_unknown_fields=True, cache_hash=True):
     """What was read from `site.area` and `site.buildings`. It travels with the scenario."""
@@ -107,6 +119,12 @@ class Site(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def service_heights_m(self) -> tuple[float, float]:
         """The least and the greatest height of a serving drone."""
         return (self.floor_m, self.ceiling_m) if self.free_altitude else (self.altitude_m,) * 2
+
+    @property
+    def edge_m(self) -> Ring:
+        """The drawn boundary, or the square without its margin."""
+        side = self.size_m
+        return self.map.boundary_m or ((0.0, 0.0), (side, 0.0), (side, side), (0.0, side))
 
     @property
     def start_m(self) -> Vector:

@@ -1,6 +1,5 @@
 """A grid of settings, methods and seeds: its jobs, and their results."""
 
-import hashlib
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -15,7 +14,7 @@ from sim_bridge.missions import find_mission
 from sim_bridge.missions.scenario import Scenario
 from sim_bridge.policies import load_policy
 from sim_bridge.scenario import load_scenario, scenario_from_dict, scenario_to_dict, with_overrides
-from sim_bridge.scenario.as_read import is_stored
+from sim_bridge.scenario.as_read import comparable
 from sim_bridge.scenario.catalog import built_in_kinds
 from sim_bridge.scenario.fingerprints import code_fingerprint, scenario_inputs
 from sim_bridge.scenario.layers import flatten, is_own
@@ -71,11 +70,7 @@ class Sweep(msgspec.Struct, frozen=True, kw_only=True):
             "seeds": list(range(self.seeds)),
         }
         return {
-            **{
-                key: _digest(value) if is_stored(key) else value
-                for key, value in flatten(scenario)
-                if key not in self.axes and (value or not is_stored(key))
-            },
+            **{key: value for key, value in comparable(scenario).items() if key not in self.axes},
             **(training if self.algos else {}),
             "episodes": self.episodes,
             "seed": self.evaluation_seed,
@@ -116,10 +111,6 @@ class Run(NamedTuple):
     seed: int | None  # None for a policy that is run once
     figures: Figures
     folder: Path
-
-
-def _digest(read: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(read)).hexdigest()[:12]
 
 
 def parse_axes(given: Sequence[str]) -> dict[str, list[str]]:

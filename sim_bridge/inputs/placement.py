@@ -9,14 +9,16 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from sim_bridge.inputs import coordinates
+from sim_bridge.inputs.boundary_walks import folded, largest_square, visits
 from sim_bridge.inputs.fixes import RecordedTrack, counted
 from sim_bridge.inputs.tracks import FileState, file_states, read_tracks
 from sim_bridge.physics.walks import Leg, Walks
 from uav_agent.errors import InputError, command
-from uav_agent.site import Anchor, Site
+from uav_agent.site import Anchor, Ring, Site
 
 _PAUSE_S = 900.0  # with no point for this long, and 20 usual steps, the receiver was off
 _CLEAR_OF_EDGE = 0.1  # of the side: where a track that is wider than the site may start
@@ -33,9 +35,17 @@ class PlacedTracks(NamedTuple):
     notes: list[str]
 
 
+class _Ground(NamedTuple):
+    size_m: float
+    anchor: Anchor | None
+    boundary_m: Ring | None
+
+
 def placed_tracks(source: str, columns: str | None, site: Site) -> PlacedTracks:
     """The files are read again only when one has changed."""
-    return _placed(source, columns, site.size_m, site.anchor, file_states(source))
+    return _placed(
+        source, columns, _Ground(site.size_m, site.anchor, site.map.boundary_m), file_states(source)
+    )
 
 
 def tell(notes: Sequence[str]) -> None:
@@ -63,34 +73,59 @@ def _tell(notes: tuple[str, ...], count: int) -> None:
 
 @functools.lru_cache(maxsize=4)
 def _placed(
-    source: str, columns: str | None, size_m: float, anchor: Anchor | None, _: tuple[FileState, ...]
+    source: str, columns: str | None, ground: _Ground, _: tuple[FileState, ...]
 ) -> PlacedTracks:
+    size_m, anchor, boundary_m = ground
+    area = shapely.Polygon(boundary_m) if boundary_m else shapely.box(0, 0, size_m, size_m)
     tracks, notes = read_tracks(source, anchor, columns)
     on_earth = [n for n, track in enumerate(tracks) if anchor and track.degrees is not None]
-    legs = (
-        _where_recorded({n: tracks[n] for n in on_earth}, size_m, anchor, notes) if anchor else {}
-    )
-    free = sorted(set(range(len(tracks))) - set(on_earth if legs else []))
-    if free:
-        moved = _moved_in([tracks[n] for n in free], size_m, notes)
+    legs = _where_recorded({n: tracks[n] for n in on_earth}, area, anchor, notes) if anchor else {}
+    free = {n: tracks[n] for n in sorted(set(range(len(tracks))) - set(on_earth if legs else []))}
+    if free and boundary_m:
+        legs |= _inside_boundary(free, area, size_m, notes)
+    elif free:
+        moved = _moved_in([*free.values()], size_m, notes)
         legs |= {n: _between_pauses(tracks[n], at_m) for n, at_m in zip(free, moved, strict=True)}
     order = sorted(legs)
     return PlacedTracks(tracks, [tracks[n] for n in order], Walks([legs[n] for n in order]), notes)
 
 
+def _inside_boundary(
+    tracks: dict[int, RecordedTrack], area: shapely.Polygon, size_m: float, notes: list[str]
+) -> dict[int, list[Leg]]:
+    """Tracks in the site's metres stay as they are. Others move into the largest square in it."""
+    if all(_in_site_metres(track, size_m) for track in tracks.values()):
+        whole = {n: _between_pauses(track, track.position_m) for n, track in tracks.items()}
+        legs = {n: [part for leg in own for part in visits(leg, area)] for n, own in whole.items()}
+        if all(legs.values()):
+            points_m = {track.name: track.position_m.T for track in tracks.values()}
+            if leaving := [
+                k for k, at in points_m.items() if not shapely.intersects_xy(area, *at).all()
+            ]:
+                notes.append(f"played only while on the site: {_listed(leaving)}")
+            return legs
+    corner_m, side_m = largest_square(area)
+    notes.append(f"the tracks are moved into a square of {side_m:,.0f} m inside the boundary")
+    moved = zip(tracks.items(), _moved_in([*tracks.values()], side_m, notes), strict=True)
+    return {
+        number: [folded(leg, corner_m, side_m) for leg in _between_pauses(track, at_m)]
+        for (number, track), at_m in moved
+    }
+
+
 def _where_recorded(
-    tracks: dict[int, RecordedTrack], size_m: float, anchor: Anchor, notes: list[str]
+    tracks: dict[int, RecordedTrack], area: shapely.Polygon, anchor: Anchor, notes: list[str]
 ) -> dict[int, list[Leg]]:
     """The legs inside the site, of the tracks that have any."""
     legs, leaving, nearest_m = {}, [], np.inf
     for number, track in tracks.items():
         position_m = _from(anchor, track)
-        outside_m = np.hypot(*(position_m - position_m.clip(0, size_m)).T)
-        nearest_m = min(nearest_m, outside_m.min())
         whole = _between_pauses(track, position_m)
-        if visits := [visit for leg in whole for visit in _visits(leg, size_m)]:
-            legs[number] = visits
-            leaving += [track.name] if outside_m.any() else []
+        if inside := [visit for leg in whole for visit in visits(leg, area)]:
+            legs[number] = inside
+            leaving += [] if shapely.intersects_xy(area, *position_m.T).all() else [track.name]
+        elif not legs:
+            nearest_m = min(nearest_m, area.distance(shapely.MultiPoint(position_m)))
     if tracks and not legs:
         notes.append(
             f"no track was recorded on the site, whose south-west corner is the anchor; the "
@@ -101,22 +136,6 @@ def _where_recorded(
     if leaving:
         notes.append(f"played only while on the site: {_listed(leaving)}")
     return legs
-
-
-def _visits(leg: Leg, size_m: float) -> list[Leg]:
-    """The parts of a leg that are inside the site, each from edge to edge."""
-    time_s, position_m = leg
-    if position_m.min() >= 0 and position_m.max() <= size_m:
-        return [leg]
-    edges_m = np.array([0, size_m])[:, None, None]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        shares = (edges_m - position_m[:-1]) / np.diff(position_m, axis=0)
-        crossings_s = time_s[:-1, None] + shares * np.diff(time_s)[:, None]
-    cut_s = np.union1d(time_s, crossings_s[(shares > 0) & (shares < 1)])
-    cut_m = np.column_stack([np.interp(cut_s, time_s, axis) for axis in position_m.T])
-    inside = (np.abs(cut_m[:-1] + cut_m[1:] - size_m) <= size_m).all(axis=1)  # each step's middle
-    ends = np.flatnonzero(np.diff(inside, prepend=False, append=False)).reshape(-1, 2)
-    return [Leg(cut_s[a : b + 1] - cut_s[a], cut_m[a : b + 1]) for a, b in ends]
 
 
 def _between_pauses(track: RecordedTrack, position_m: NDArray[np.float64]) -> list[Leg]:

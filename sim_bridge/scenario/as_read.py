@@ -3,6 +3,7 @@
 It stays good for as long as the keys in `BEARING` keep their values.
 """
 
+import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,17 @@ BEARING = (
 
 def is_stored(key: str) -> bool:
     return any(f"{key}.".startswith(f"{name}.") for name in STORED)
+
+
+def comparable(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """A stored scenario's keys, with a short digest for what was read, and no path of a site's."""
+    return {
+        key: hashlib.sha256(msgspec.json.encode(value)).hexdigest()[:12]
+        if is_stored(key)
+        else value
+        for key, value in flatten(stored)
+        if key not in (*SITE_FILES, "input_notes") and (value or not is_stored(key))
+    }
 
 
 def names_files(scenario: Scenario) -> bool:

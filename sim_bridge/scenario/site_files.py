@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import shapely
@@ -20,24 +21,46 @@ from uav_agent.site import Site
 _BESIDE_M = 25.0  # beyond its clearance, a building may still be in the way of a drone that drifts
 
 
+S = TypeVar("S", bound=Scenario)
+
+
 def with_site_files(scenario: Scenario, own_keys: set[str]) -> Scenario:
     """`own_keys` are those that the user set, and so should hear of if a file overrules them."""
     notes: list[str] = []
     site, users = scenario.site, scenario.users
     if site.area:
         site = _with_area(site, Path(site.area), own_keys, notes)
+        if scenario.generated_town:
+            notes.append(
+                "the buildings are made up by [town]; give site.buildings for the real ones, "
+                "or town.built_share = 0 for none"
+            )
     if users.table:
         users = _with_devices(users, Path(users.table), site, notes)
         if "users.count" in own_keys and users.count != scenario.users.count:
             notes.append(f"users.count has no effect here: users.table has {users.count} devices")
+    places_m = [[device.x_m, device.y_m] for device in users.fixed]
+    if not hasattr(scenario, "demand") and any(d.mbit_s is not None for d in users.fixed):
+        notes.append("users.table's mbit_s has no effect here: this mission has no [demand]")
     if site.buildings:
-        site = _with_buildings(site, Path(site.buildings), users, notes)
+        site = _with_buildings(site, Path(site.buildings), places_m, notes)
     if site.map.home_m:
         check_home(site, site.map.home_m)
     elif site.area or _is_centre_built_on(site):
         site = replace(site, map=replace(site.map, home_m=choose_home(site)))
-    _note_places(site, users, notes)
+    notes += _on_places(site, [device.name for device in users.fixed], places_m)
     return replace(scenario, site=site, users=users, input_notes=tuple(notes))
+
+
+def with_nodes(scenario: S, names: list[str], places_m: list[list[float]]) -> tuple[S, list[str]]:
+    """With the buildings that can hide these further points of the ground, and notes on them."""
+    site = scenario.site
+    if (
+        site.buildings
+        and not shapely.contains_xy(ground.boundary(site).convex_hull, places_m).all()
+    ):
+        site = _with_buildings(site, Path(site.buildings), places_m, [])
+    return replace(scenario, site=site), _on_places(site, names, places_m)
 
 
 def _with_area(site: Site, path: Path, own_keys: set[str], notes: list[str]) -> Site:
@@ -75,7 +98,7 @@ def _with_devices(users: Users, path: Path, site: Site, notes: list[str]) -> Use
     return replace(users, count=len(fixed), fixed=fixed)
 
 
-def _with_buildings(site: Site, path: Path, users: Users, notes: list[str]) -> Site:
+def _with_buildings(site: Site, path: Path, places_m: list[list[float]], notes: list[str]) -> Site:
     """Every link lies within the convex hull of the airspace and the users."""
     if site.anchor is None:
         raise InputError(
@@ -83,8 +106,7 @@ def _with_buildings(site: Site, path: Path, users: Users, notes: list[str]) -> S
             "site.longitude_deg and site.ground_amsl_m"
         )
     airspace = ground.boundary(site).buffer(0 if site.area else site.margin_m, join_style="mitre")
-    devices = [shapely.Point(device.x_m, device.y_m) for device in users.fixed]
-    hull = shapely.GeometryCollection([airspace, *devices]).convex_hull
+    hull = shapely.GeometryCollection([airspace, *map(shapely.Point, places_m)]).convex_hull
     region = hull.buffer(site.building_clearance_m + _BESIDE_M, 4)
     around = Surroundings(site.anchor, site.anchored_by, region)
     buildings = read_buildings(path, around, site.building_height_m, notes)
@@ -96,20 +118,17 @@ def _is_centre_built_on(site: Site) -> bool:
     return bool(shapely.dwithin(shapes, centre, site.building_clearance_m).any())
 
 
-def _note_places(site: Site, users: Users, notes: list[str]) -> None:
-    if not users.fixed:
-        return
-    names = np.array([device.name for device in users.fixed])
-    places_m = np.array([(device.x_m, device.y_m) for device in users.fixed])
+def _on_places(site: Site, names: list[str], places_m: list[list[float]]) -> list[str]:
+    if not names:
+        return []
+    indoors = ground.indoors(site.map.buildings, places_m)
+    on_site = shapely.dwithin(ground.boundary(site), shapely.points(places_m), 0.5)
     odd = {
-        "inside a building, and so never in line of sight": ground.indoors(
-            site.map.buildings, places_m
-        ),
-        "outside the site, and served from within it": ~shapely.dwithin(
-            ground.boundary(site), shapely.points(places_m), 0.5
-        ),
+        "inside a building, and so never in line of sight": np.array(names)[indoors],
+        "outside the site, and served from within it": np.array(names)[~on_site],
     }
-    for where, chosen in odd.items():
-        if count := int(chosen.sum()):
-            more = f" and {count - 5} more" if count > 5 else ""
-            notes.append(f"{where}: {', '.join(names[chosen][:5])}{more}")
+    return [
+        f"{where}: {', '.join(those[:5])}" + f" and {len(those) - 5} more" * (len(those) > 5)
+        for where, those in odd.items()
+        if len(those)
+    ]

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sim_bridge.inputs import coordinates
 from sim_bridge.inputs.maps.shapes import misplaced
 from sim_bridge.tables import read_table
+from sim_bridge.tables.cells import keyword
 from sim_bridge.tables.headings import Choices
 from sim_bridge.tables.table import Table
 from uav_agent.errors import InputError
@@ -40,6 +41,14 @@ def read_devices(path: Path, columns: str | None, site: Site, notes: list[str]) 
         raise InputError(f"{path} has {len(table.lines):,} devices; the limit is {MAX_DEVICES}")
     if "deadline_s" in table and not table.blanks("deadline_s").all():
         notes.append(f"{path.name}: deadline_s has no effect: tasks have no deadlines")
+    read = {meaning.heading for meaning in table.meanings.values()}
+    if "demand_mbit_s" not in table and (
+        rest := [h for h in table.headings if h and keyword(h) not in read]
+    ):
+        notes.append(
+            f"{path.name} has no column mbit_s, so each device offers what [demand] gives; "
+            f"not read: {', '.join(rest):.100}"
+        )
     names = read_names(table, range(len(table.lines)), "device")
     for row, name in enumerate(names):
         if len(name) > _LONGEST_NAME:

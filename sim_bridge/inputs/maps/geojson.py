@@ -47,6 +47,7 @@ def parse_json(path: Path, data: bytes) -> Any:
         found = other_format(path, data) if data.strip() else f"{path} is empty"
         kind = re.split("[;:] ", found)[0] if found else f"{path} is not JSON"
         raise InputError(f"{kind}; export the map as GeoJSON")
+    text = re.sub(r'(":\s*)NaN\b', r"\1null", text)  # as Python writes a tag with no value
     try:
         if re.match(r"\{[^\n]*\}\s*\n\s*\{", text):
             return msgspec.json.Decoder().decode_lines(text)

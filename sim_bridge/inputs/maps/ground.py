@@ -13,8 +13,7 @@ from uav_agent.site import Building, Site
 
 
 def boundary(site: Site) -> Polygon:
-    drawn_m = site.map.boundary_m
-    return Polygon(drawn_m) if drawn_m else shapely.box(0, 0, site.size_m, site.size_m)
+    return Polygon(site.edge_m)
 
 
 def open_ground(site: Site) -> BaseGeometry:

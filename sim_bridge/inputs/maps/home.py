@@ -6,6 +6,7 @@ import shapely
 from sim_bridge.inputs.maps.ground import footprints, open_ground
 from sim_bridge.physics.arrays import Array
 from uav_agent.errors import InputError
+from uav_agent.flight.obstacles import HOME_ROOM_M
 from uav_agent.site import Point, Site
 
 _GRID = 48
@@ -26,15 +27,15 @@ def check_home(site: Site, home_m: Point) -> None:
         )
 
 
-def choose_home(site: Site) -> Point:
+def choose_home(site: Site, tower_m: float = _TOWER_M) -> Point:
     """Of the points with room to take off, the one from which most of the site is in sight.
 
-    The drone keeps to where its straight way home is clear. The choice is the same at any height
-    of service, so that heights compare from one home.
+    The drone keeps to where its straight way home is clear. Buildings above `tower_m` hide what is
+    behind them. Its default is fixed, so that all heights of service compare from one home.
     """
     ground, shapes = open_ground(site), footprints(site.map.buildings)
     low_m, high_m = np.reshape(ground.bounds, (2, 2))
-    walls = shapely.STRtree(shapes)
+    walls, wanted_m = shapely.STRtree(shapes), 1.2 * (HOME_ROOM_M + site.building_clearance_m)
     for side in (_GRID, 5 * _GRID):  # the finer grid finds a small yard
         axes = np.linspace(low_m, high_m, side + 1).T
         grid_m = np.stack(np.meshgrid(*axes), -1).reshape(-1, 2).round(2)
@@ -43,9 +44,9 @@ def choose_home(site: Site) -> Point:
         edge_m, wall_m = shapely.distance(ground.boundary, points), np.full(len(grid_m), np.inf)
         pairs, distances_m = walls.query_nearest(points, return_distance=True, all_matches=False)
         wall_m[pairs[0]] = distances_m
-        room = np.minimum(edge_m / _ROOM_M, wall_m / (2 * site.building_clearance_m)).clip(max=1)
+        room = np.minimum(edge_m / _ROOM_M, wall_m / wanted_m).clip(max=1)
         room[wall_m < site.building_clearance_m] = 0
-        if room.max(initial=0) >= 0.5:
+        if room.max(initial=0) >= 0.95:
             break
     if not room.any():
         raise InputError(
@@ -53,7 +54,7 @@ def choose_home(site: Site) -> Point:
             f"site.building_clearance_m ({site.building_clearance_m:g} m) from every building"
         )
     roomy = _spread(np.flatnonzero(room >= 0.9 * room.max()), _CANDIDATES)
-    towers = shapes[[building.height_m > _TOWER_M for building in site.map.buildings]]
+    towers = shapes[[building.height_m > tower_m for building in site.map.buildings]]
     sky = ground.difference(shapely.union_all(towers))
     shapely.prepare(sky)
     ends_m = np.broadcast_arrays(grid_m[roomy, None], _spread(grid_m, 2 * _CANDIDATES) + 0.01)
