@@ -31,11 +31,14 @@ def episode_roofs_m(scenario: Scenario, draws: Draws) -> Floats | None:
 
 
 def episode_buildings(scenario: Scenario, seed: int, episode: int) -> tuple[Building, ...]:
-    if (town := scenario.generated_town) is None:
+    return standing(scenario, episode_roofs_m(scenario, Draws.for_episodes(seed, [episode])), 0)
+
+
+def standing(scenario: Scenario, roofs_m: Floats | None, row: int) -> tuple[Building, ...]:
+    """The buildings of one episode of a batch."""
+    if (town := scenario.generated_town) is None or roofs_m is None:
         return scenario.site.map.buildings
-    roofs_m = episode_roofs_m(scenario, Draws.for_episodes(seed, [episode]))
-    assert roofs_m is not None
-    plots = zip(town.buildings(scenario.site.size_m), roofs_m[0].tolist(), strict=True)
+    plots = zip(town.buildings(scenario.site.size_m), roofs_m[row].tolist(), strict=True)
     return tuple(replace(plot, height_m=height_m) for plot, height_m in plots)
 
 

@@ -51,7 +51,7 @@ class EpisodeArrays(ABC):
         """The arrays as the columns of one table."""
 
     @abstractmethod
-    def plot(self, scenario: Any, episode: int) -> "Figure": ...
+    def plot(self, scenario: Any, seed: int, episode: int) -> "Figure": ...
 
 
 class Mission(ABC, Generic[S]):
@@ -114,6 +114,11 @@ class Mission(ABC, Generic[S]):
     @abstractmethod
     def within_limits(self, scenario: S) -> tuple[S, list[str]]:
         """The scenario as its site allows it, and a remark for each place where they differ."""
+
+    def service_heights(self, scenario: S) -> tuple[float, float, str]:
+        """The least and the greatest, and the key that a user raises to clear taller buildings."""
+        site = scenario.site
+        return *site.service_heights_m, "site.floor_m" if site.free_altitude else "site.altitude_m"
 
     @abstractmethod
     def service(self, scenario: S, policy: Any, seed: int) -> Service:

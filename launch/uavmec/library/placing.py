@@ -62,5 +62,12 @@ def place(
             f"{loaded.name} is not a relay mission; give relay, pbjo or a file on them"
         )
     arguments.note_unused_keys([loaded], simulates_devices=False)
-    site = read_site(arguments.path("site_file", site_file), loaded.site.anchor, columns)
+    site = read_site(arguments.path("site_file", site_file), loaded.site, columns)
+    if loaded.site.buildings:
+        from sim_bridge.inputs.placement import tell
+        from sim_bridge.scenario.site_files import with_nodes
+
+        places_m = [row[:2] for row in (*site.users.tolist(), *site.servers.tolist())]
+        loaded, notes = with_nodes(loaded, site.user_names + site.server_names, places_m)
+        tell(notes)
     return RelayPlacement(place_site(loaded, site))

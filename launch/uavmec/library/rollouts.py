@@ -37,7 +37,7 @@ class Rollout(Result):
     def plot(self, episode: int = 0) -> "Figure":
         """One episode. A notebook shows the figure, and its `savefig` writes it."""
         episode = arguments.whole("episode", episode, 0, self.episodes - 1)
-        figure = self.arrays.plot(self.scenario, episode)
+        figure = self.arrays.plot(self.scenario, self.seed, episode)
         title = f"{self.policy} on {self.scenario.name}: episode {episode} of seed {self.seed}"
         figure.suptitle(title, parse_math=False)
         return figure

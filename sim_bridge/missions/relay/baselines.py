@@ -4,6 +4,7 @@ import zlib
 
 import numpy as np
 
+from sim_bridge.missions.relay.hover_space import HoverSpace
 from sim_bridge.missions.relay.scenario import RelayScenario
 from sim_bridge.missions.relay.search import Placement, search
 from sim_bridge.physics.arrays import Array, length
@@ -16,9 +17,9 @@ class SiteBySite:
     """A `RelayPolicy` that plans for one site at a time."""
 
     def __init__(self, scenario: RelayScenario) -> None:
-        self.scenario = scenario
-        middle_m = scenario.site.size_m / 2
-        self.centre_m = np.clip([middle_m, middle_m, _CENTRE_HEIGHT_M], *scenario.bounds_m)
+        self.scenario, self.space = scenario, HoverSpace(scenario)
+        middle_m = self.space.bounds_m.mean(axis=0)[:2]
+        self.centre_m = self.space.nearest(np.append(middle_m, _CENTRE_HEIGHT_M))
 
     def place(self, users: Array, servers: Array) -> Placement:
         """The plan for `users` (K, 3) and `servers` (S, 3)."""
@@ -60,7 +61,7 @@ class Random(SiteBySite):
 
     def place(self, users: Array, servers: Array) -> Placement:
         random = np.random.default_rng(zlib.crc32(servers[0, :2].tobytes()))
-        position_m = random.uniform(*self.scenario.bounds_m)
+        position_m = self.space.nearest(random.uniform(*self.space.bounds_m))
         return Placement(position_m, random.integers(len(servers), size=len(users)))
 
 
@@ -68,7 +69,7 @@ class Search(SiteBySite):
     """The method of `uavmec place`."""
 
     def place(self, users: Array, servers: Array) -> Placement:
-        return search(self.scenario.channel, users, servers, self.scenario.bounds_m)
+        return search(self.scenario, users, servers, self.space)
 
 
 class Optimum(SiteBySite):

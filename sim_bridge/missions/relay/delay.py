@@ -3,24 +3,40 @@
 Leading axes broadcast, so one call can weigh many sites, positions or matchings.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sim_bridge.missions.buildings import site_skyline
 from sim_bridge.missions.relay.scenario import RelayScenario
 from sim_bridge.physics.arrays import Array
-from sim_bridge.physics.channel import Channel
+from sim_bridge.physics.channel import LinkEnds
+from uav_agent.site import SiteMap
 
 _SLOWEST_MBIT_S = 1e-9  # a link with no signal at all still gives a finite delay
 
 
-def seconds_per_mbit(channel: Channel, position_m: Array, ground: Array) -> Array:
+def seconds_per_mbit(scenario: RelayScenario, position_m: Array, ground: Array) -> Array:
     """Eqs. 1 to 7, inverted: (..., N) for the drone (..., 3) and the points (..., N, 2 or more)."""
-    east_m = ground[..., 0] - position_m[..., 0, None]
-    north_m = ground[..., 1] - position_m[..., 1, None]
-    distance_m = np.sqrt(east_m * east_m + north_m * north_m)
-    return 1 / np.maximum(
-        channel.rate_mbit_s(distance_m, position_m[..., 2, None]), _SLOWEST_MBIT_S
-    )
+    drone_m, ground_m = position_m[..., None, :], ground[..., :2]
+    link = LinkEnds(drone_m, ground_m, _in_sight(scenario, position_m, ground_m))
+    return 1 / np.maximum(scenario.channel.link_mbit_s(link), _SLOWEST_MBIT_S)
+
+
+def _in_sight(scenario: RelayScenario, position_m: Array, ground_m: Array) -> Array | None:
+    if (skyline := site_skyline(scenario)) is None:
+        return None
+    roofs_m, count = _roofs_m(scenario.site.map), ground_m.shape[-2]
+    leading = np.broadcast_shapes(position_m.shape[:-1], ground_m.shape[:-2])
+    drones_m = np.broadcast_to(position_m, (*leading, 3)).reshape(-1, 1, 3)
+    points_m = np.broadcast_to(ground_m, (*leading, count, 2)).reshape(-1, count, 2)
+    return skyline.clear(drones_m, points_m, roofs_m).reshape(*leading, count)
+
+
+@lru_cache(maxsize=8)
+def _roofs_m(site_map: SiteMap) -> Array:
+    return np.array([[building.height_m for building in site_map.buildings]], np.float32)
 
 
 def finish_times_s(arrival_s: Array, work_s: Array, matching: Array) -> Array:
@@ -50,10 +66,8 @@ def delays(
     """
     position, users, servers = (np.asarray(x, np.float64) for x in (position, users, servers))
     matching, task_mbit = np.asarray(matching), users[..., 2]
-    upload = seconds_per_mbit(scenario.channel, position, users)
-    forward = np.take_along_axis(
-        seconds_per_mbit(scenario.channel, position, servers), matching, -1
-    )
+    upload = seconds_per_mbit(scenario, position, users)
+    forward = np.take_along_axis(seconds_per_mbit(scenario, position, servers), matching, -1)
     arrival_s = task_mbit * (upload + forward)  # eq. 9
     work_s = task_mbit / np.take_along_axis(servers[..., 2], matching, -1)  # eq. 10
     order = np.lexsort(np.broadcast_arrays(task_mbit, matching))

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sim_bridge.estimates import Estimate
 from sim_bridge.missions.relay.contract import RelayPolicy
 from sim_bridge.missions.relay.delay import delays
+from sim_bridge.missions.relay.hover_space import HoverSpace
 from sim_bridge.missions.relay.layouts import Layouts, layouts, users_move, users_over_time
 from sim_bridge.missions.relay.scenario import RelayScenario
 from sim_bridge.physics.arrays import Array
@@ -21,7 +22,7 @@ _PREDICTED_PLANS = 30  # at most, spread over a flight in which users move
 def plan(scenario: RelayScenario, policy: RelayPolicy, sites: Layouts) -> tuple[Array, Array]:
     """The policy's hover points (B, 3), kept in bounds (eq. 14b), and matchings (B, K; eq. 15)."""
     position_m, scores = map(np.asarray, policy(*sites))
-    return position_m.clip(*scenario.bounds_m), scores.argmax(axis=-1)
+    return HoverSpace(scenario).nearest(position_m), scores.argmax(axis=-1)
 
 
 def planned_delays_s(scenario: RelayScenario, policy: RelayPolicy, sites: Layouts) -> Array:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sim_bridge.missions.relay.delay import delays
+from sim_bridge.missions.relay.hover_space import HoverSpace
 from sim_bridge.missions.relay.layouts import Layouts
 from sim_bridge.missions.relay.scenario import RelayScenario
 from sim_bridge.physics.arrays import Array
@@ -21,7 +22,8 @@ class FactorProcess:
     def __init__(self, scenario: RelayScenario, sites: Layouts) -> None:
         self._scenario, self._sites = scenario, sites
         self._shape = sites.users.shape[1], sites.servers.shape[1]
-        self._low_m, self._high_m = np.array(scenario.bounds_m, np.float32)
+        self._space = HoverSpace(scenario)
+        self._low_m, self._high_m = self._space.bounds_m.astype(np.float32)
         self.size = 3 + self._shape[0] * self._shape[1]
         self._steps = np.full(self.size, _FACTOR_STEP, np.float32)
         self._steps[:3] = _POSITION_STEP
@@ -37,7 +39,9 @@ class FactorProcess:
     def plan(self, state: Array) -> tuple[Array, Array]:
         """The position (B, 3) and the factors (B, K, S)."""
         position_m = self._low_m + state[:, :3] * (self._high_m - self._low_m)
-        return position_m, state[:, 3:].reshape(-1, *self._shape)
+        return self._space.nearest(position_m).astype(np.float32), state[:, 3:].reshape(
+            -1, *self._shape
+        )
 
     def delays_s(self, state: Array) -> Array:
         """Each user's delay (B, K), on the server of its largest factor (eq. 15)."""

@@ -10,6 +10,7 @@ from sim_bridge.missions.drawing import pixels, site_frame
 from sim_bridge.missions.game import Arrays, any_numbers, checked_action, shares
 from sim_bridge.missions.relay import episodes as relay
 from sim_bridge.missions.relay.delay import delays
+from sim_bridge.missions.relay.hover_space import HoverSpace
 from sim_bridge.missions.relay.layouts import Layouts, draw_layouts
 from sim_bridge.missions.relay.rollout import draw_site
 from sim_bridge.missions.relay.scenario import RelayScenario
@@ -31,6 +32,7 @@ class RelayGame:
             position=shares(3), matching=spaces.MultiDiscrete([servers] * users)
         )
         self.flat_spaces = any_numbers(3 * (users + servers)), shares(3 + users * servers)
+        self._space = HoverSpace(scenario)
         self._stock: list[Layouts] = []
 
     def begin(self, draws: Draws) -> None:
@@ -51,11 +53,11 @@ class RelayGame:
         return {"users": self._sites.users.copy(), "servers": self._sites.servers.copy()}
 
     def step(self, action: Arrays) -> tuple[Array, Mask, Mask]:
-        scenario, (low_m, high_m) = self.scenario, np.array(self.scenario.bounds_m)
+        scenario, (low_m, high_m) = self.scenario, self._space.bounds_m
         share, matching = checked_action(
             action["position"], action["matching"], scenario.servers.count
         )
-        self._plan = low_m + (share + 1) / 2 * (high_m - low_m), matching
+        self._plan = self._space.nearest(low_m + (share + 1) / 2 * (high_m - low_m)), matching
         self._delays_s = delays(scenario, self._plan[0], *self._sites, matching)
         self._planned = np.ones(len(share), bool)
         return -self._delays_s.mean(axis=-1), self._planned.copy(), ~self._planned
@@ -65,7 +67,7 @@ class RelayGame:
 
     def draw(self, row: int) -> NDArray[np.uint8]:
         plan = (self._plan[0][row], self._plan[1][row]) if self._planned[row] else None
-        axes = site_frame(self.scenario.site.size_m)
+        axes = site_frame(self.scenario.site, self.scenario.site.map.buildings)
         draw_site(axes, self.scenario, self._sites.users[row], self._sites.servers[row], plan)
         return pixels(axes)
 

@@ -68,7 +68,12 @@ class RelayMission(Mission[RelayScenario]):
             f"but {site.height_limits}"
         )
         allowed = replace(scenario, site=site.at_allowed_altitude(), hover=hover)
+        if site.map.buildings:  # the limiter, and Return, must know how low it flies among them
+            allowed = replace(allowed, site=allowed.hovering_site)
         return allowed, [] if hover == asked else [remark]
+
+    def service_heights(self, scenario: RelayScenario) -> tuple[float, float, str]:
+        return scenario.hover.lowest_m, scenario.hover.highest_m, "hover.lowest_m"
 
     def tick_work(self, scenario: RelayScenario, policy: RelayPolicy) -> Callable[[], object]:
         return lambda: None  # no tick waits for a plan

@@ -5,6 +5,7 @@ import numpy as np
 
 from sim_bridge.missions.relay.baselines import Greedy, Nearest, Random, RoundRobin
 from sim_bridge.missions.relay.delay import delays
+from sim_bridge.missions.relay.hover_space import HoverSpace
 from sim_bridge.missions.relay.scenario import RelayScenario
 from sim_bridge.missions.relay.search import search
 from sim_bridge.missions.relay.site_file import SiteFile
@@ -23,10 +24,9 @@ class SitePlan(msgspec.Struct, frozen=True):
 
 
 def place_site(scenario: RelayScenario, site: SiteFile) -> SitePlan:
-    """The scenario gives the radio and the heights. The site may lie outside its square."""
-    users, servers, hover = site.users, site.servers, scenario.hover
-    bounds_m = [(-np.inf, -np.inf, hover.lowest_m), (np.inf, np.inf, hover.highest_m)]
-    position_m, matching = search(scenario.channel, users, servers, bounds_m)
+    """The scenario gives the radio and the heights. With no map, the site may be anywhere."""
+    users, servers = site.users, site.servers
+    position_m, matching = search(scenario, users, servers, HoverSpace(scenario, unbounded=True))
     delays_s = delays(scenario, position_m, users, servers, matching)
     anchor = site.origin or scenario.site.anchor
     return SitePlan(
@@ -44,7 +44,7 @@ def _baseline_delays_s(scenario: RelayScenario, site: SiteFile) -> dict[str, flo
     """The rules hover over the square, so a site outside it is moved to its centre for them."""
     users, servers = site.users, site.servers
     ground_m, size_m = np.vstack([users, servers])[:, :2], scenario.site.size_m
-    if ground_m.min() < 0 or ground_m.max() > size_m:
+    if not scenario.is_mapped and (ground_m.min() < 0 or ground_m.max() > size_m):
         shift_m = np.append(size_m / 2 - (ground_m.min(axis=0) + ground_m.max(axis=0)) / 2, 0)
         users, servers = users + shift_m, servers + shift_m
     plans = {name: rule(scenario).place(users, servers) for name, rule in _RULES.items()}

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sim_bridge.missions.drawing import DRONE, SERVER, USER, new_figure, set_site
+from sim_bridge.missions.drawing import DRONE, SERVER, USER, draw_map, new_figure
 from sim_bridge.missions.interface import EpisodeArrays
 from sim_bridge.missions.relay.contract import RelayPolicy
 from sim_bridge.missions.relay.delay import delays
@@ -40,11 +40,11 @@ class RelayArrays(EpisodeArrays):
             **{f"drone_{axis}_m": self.drone_m[episode, n] for n, axis in enumerate("xyz")},
         }
 
-    def plot(self, scenario: RelayScenario, episode: int) -> "Figure":
+    def plot(self, scenario: RelayScenario, seed: int, episode: int) -> "Figure":
         figure = new_figure(10, 4.6)
         site, bars = figure.subplots(1, 2)
         users, chosen = self.users[episode], (self.drone_m[episode], self.matching[episode])
-        set_site(site, scenario.site.size_m)
+        draw_map(site, scenario.site, scenario.site.map.buildings)
         draw_site(site, scenario, users, self.servers[episode], chosen)
         site.legend(fontsize=8)
         bars.bar(np.arange(len(users)), self.delay_s[episode], color=USER)

@@ -3,10 +3,12 @@
 from typing import Annotated
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from sim_bridge.missions.scenario import Scenario
 from sim_bridge.physics.part import key
 from sim_bridge.schema import Section
+from uav_agent.site import Site
 
 MAX_SERVERS = 100
 TASK_RANGE_MBIT = (1e-4, 1e4)
@@ -71,3 +73,23 @@ class RelayScenario(Scenario, frozen=True):
         """The lowest and the highest corner of the space for the hover point (eq. 14b)."""
         size_m = self.site.size_m
         return (0, 0, self.hover.lowest_m), (size_m, size_m, self.hover.highest_m)
+
+    @property
+    def generated_town(self) -> None:
+        """A relay's policy is not told the episode, and so could not know its town."""
+
+    @property
+    def is_mapped(self) -> bool:
+        return bool(self.site.map.boundary_m or self.site.map.buildings)
+
+    @property
+    def hovering_site(self) -> Site:
+        """For its airspace: it flies around whatever it cannot clear at its lowest hover point."""
+        site, hover = self.site, self.hover
+        return replace(
+            site,
+            free_altitude=True,
+            floor_m=hover.lowest_m,
+            ceiling_m=max(site.ceiling_m, hover.highest_m),
+            altitude_m=max(site.altitude_m, hover.lowest_m),
+        )

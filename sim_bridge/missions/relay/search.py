@@ -6,15 +6,19 @@ round deals some tasks again, then moves the point.
 """
 
 import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from sim_bridge.missions.relay.delay import finish_times_s, seconds_per_mbit
+from sim_bridge.missions.relay.hover_space import HoverSpace
+from sim_bridge.missions.relay.scenario import RelayScenario
 from sim_bridge.physics.arrays import Array
-from sim_bridge.physics.channel import Channel
 
 _GRID_SIDE = 9
+_LINKS_AMONG_BUILDINGS = 60_000  # in the first grid, which must be fine enough for their shadows
+_FINEST_SIDE = 45
 _NODE_STARTS = 40  # at most this many users and servers offer the point above them as a start
 _TASKS_AT_ONCE = 200  # over all starts: a small site gets many starts, and a large one few
 _WINDOW = 5  # consecutive tasks of two servers that are dealt again in every way
@@ -32,29 +36,39 @@ class Placement(NamedTuple):
 class _Site(NamedTuple):
     """Users are in order of task size, which is the order in which any server takes them."""
 
-    channel: Channel
+    scenario: RelayScenario
+    space: HoverSpace
+    grid_side: int
     users: Array
     servers: Array
     low_m: Array
     high_m: Array
 
+    def allowed(self, points_m: Array) -> Array:
+        points_m = points_m.clip(self.low_m, self.high_m)
+        return self.space.nearest(points_m) if self.scenario.is_mapped else points_m
+
     def hops(self, position_m: Array) -> tuple[Array, Array]:
         """Seconds for each Mbit on the first hop (..., K) and on the second (..., S)."""
-        both = seconds_per_mbit(self.channel, position_m, np.vstack([self.users, self.servers]))
+        both = seconds_per_mbit(self.scenario, position_m, np.vstack([self.users, self.servers]))
         return both[..., : len(self.users)], both[..., len(self.users) :]
 
 
-def search(channel: Channel, users: Array, servers: Array, bounds_m: Array) -> Placement:
-    """Plan for `users` (K, 3) and `servers` (S, 3), between the corners `bounds_m` (2, 3).
+def search(scenario: RelayScenario, users: Array, servers: Array, space: HoverSpace) -> Placement:
+    """Plan for `users` (K, 3) and `servers` (S, 3).
 
     The same input always gives the same plan.
     """
     by_size = np.argsort(users[:, 2], kind="stable")
     users, servers = users[by_size].astype(np.float64), servers.astype(np.float64)
-    site = _Site(channel, users, servers, *enclose(users, servers, bounds_m))
+    side = _GRID_SIDE
+    if scenario.site.map.buildings:
+        points = _LINKS_AMONG_BUILDINGS // (3 * (len(users) + len(servers)))
+        side = min(max(math.isqrt(points), _GRID_SIDE), _FINEST_SIDE)
+    site = _Site(scenario, space, side, users, servers, *enclose(scenario, users, servers, space))
     random = np.random.default_rng(0)
     position_m, matching = _starts(site, random)
-    step_m = np.tile((site.high_m - site.low_m) / (2 * _GRID_SIDE), (len(position_m), 1))
+    step_m = np.tile((site.high_m - site.low_m) / (2 * side), (len(position_m), 1))
     deals = min(1 + len(users) * len(servers) // 16, 12)  # in each round
     for _ in range(3):
         for _ in range(4):
@@ -72,21 +86,22 @@ def search(channel: Channel, users: Array, servers: Array, bounds_m: Array) -> P
     return Placement(position_m[best], matching[best, by_size.argsort()].astype(np.int64))
 
 
-def enclose(users: Array, servers: Array, bounds_m: Array) -> Array:
-    """`bounds_m`, cut to the box around the site: outside it, every link is only longer."""
-    ground_m = np.vstack([users, servers])[:, :2]
-    box_m = np.array(bounds_m, np.float64)
-    box_m[:, :2] = np.clip([ground_m.min(axis=0), ground_m.max(axis=0)], *box_m[:, :2])
+def enclose(scenario: RelayScenario, users: Array, servers: Array, space: HoverSpace) -> Array:
+    """The corners (2, 3) of the search. With no map, links only lengthen beyond the nodes' box."""
+    ground_m, box_m = np.vstack([users, servers])[:, :2], space.bounds_m.copy()
+    if not scenario.is_mapped:
+        box_m[:, :2] = np.clip([ground_m.min(axis=0), ground_m.max(axis=0)], *box_m[:, :2])
     return box_m
 
 
 def _starts(site: _Site, random: np.random.Generator) -> tuple[Array, Array]:
     """The most promising points (N, 3), and a matching (N, K) for each."""
-    east_m, north_m, heights_m = np.linspace(site.low_m, site.high_m, _GRID_SIDE).T
+    east_m, north_m, _ = np.linspace(site.low_m, site.high_m, site.grid_side).T
+    heights_m = np.linspace(site.low_m[2], site.high_m[2], 3)
     nodes_m = random.permutation(np.vstack([site.users, site.servers]))[:_NODE_STARTS, :2]
     ground_m = np.vstack([list(itertools.product(east_m, north_m)), nodes_m])
-    points_m = np.stack([np.insert(ground_m, 2, height, axis=1) for height in heights_m[::4]])
-    points_m = points_m.reshape(-1, 3).clip(site.low_m, site.high_m)
+    points_m = np.stack([np.insert(ground_m, 2, height, axis=1) for height in heights_m])
+    points_m = site.allowed(points_m.reshape(-1, 3))
     matching, total_s = _earliest_finish(site, points_m)
     best_height = total_s.reshape(-1, len(ground_m)).argmin(axis=0)
     rows = best_height * len(ground_m) + np.arange(len(ground_m))
@@ -142,7 +157,7 @@ def _move(
 ) -> tuple[Array, Array, Array]:
     """One step of pattern search: the new points, their next steps, and their mean delays."""
     starts = np.arange(len(matching))
-    trials_m = (position_m + _MOVES[:, None] * step_m).clip(site.low_m, site.high_m)
+    trials_m = site.allowed(position_m + _MOVES[:, None] * step_m)
     upload, forward = site.hops(trials_m)
     order = matching.argsort(axis=-1, kind="stable")
     rows = starts[:, None]

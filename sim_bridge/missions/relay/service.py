@@ -93,9 +93,9 @@ class RelayService:
                 )
             )
         chosen = (layout.server_names[index] for index in matching)
-        channel, drone_m = self._scenario.channel, np.array(vehicle.position)
+        drone_m = np.array(vehicle.position)
         rates = (
-            (1 / seconds_per_mbit(channel, drone_m, ends)).tolist()
+            (1 / seconds_per_mbit(self._scenario, drone_m, ends)).tolist()
             for ends in (users, servers[matching])
         )
         return Allocation(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sim_bridge.inputs import coordinates
+from sim_bridge.inputs.maps.device_table import positions_on_site, read_names
 from sim_bridge.missions.relay.scenario import CAPACITY_RANGE_MBIT_S, MAX_SERVERS, TASK_RANGE_MBIT
 from sim_bridge.physics.arrays import Array
 from sim_bridge.tables import read_table
@@ -14,9 +15,10 @@ from sim_bridge.tables.headings import Choices
 from sim_bridge.tables.table import Table
 from uav_agent.errors import InputError, option
 from uav_agent.net.wire import MAX_DEVICES
-from uav_agent.site import Anchor
+from uav_agent.site import Anchor, Site
 
 MAX_SPAN_M = 50_000
+_NO_MAP = Site()
 _COLUMNS = {"name": [], "kind": ["type"], "task_mbit": [], "capacity_mbit_s": []}
 
 
@@ -28,7 +30,8 @@ class SiteFile(NamedTuple):
     origin: Anchor | None  # of x and y, if the file gave degrees
 
 
-def read_site(path: Path, anchor: Anchor | None = None, columns: str | None = None) -> SiteFile:
+def read_site(path: Path, site: Site = _NO_MAP, columns: str | None = None) -> SiteFile:
+    """On a site with a map, its rows must be on or beside the site."""
     choices = Choices(columns, option("columns"))
     table = read_table(path, _COLUMNS, coordinates.POSITION_COLUMNS, choices=choices)
     if len(table.lines) > MAX_DEVICES + MAX_SERVERS:
@@ -38,8 +41,11 @@ def read_site(path: Path, anchor: Anchor | None = None, columns: str | None = No
     for row, kind in enumerate(table.texts("kind")):
         if keyword(kind) not in ("user", "server"):
             raise table.error(row, f"kind must be user or server, not {kind!r:.40}")
-    position_m, origin = coordinates.read_positions(table, anchor)
-    _check_spread(table, position_m, in_metres=origin is None)
+    if site.map.boundary_m or site.map.buildings:
+        position_m, origin = positions_on_site(table, site), site.anchor
+    else:
+        position_m, origin = coordinates.read_positions(table, site.anchor)
+        _check_spread(table, position_m, in_metres=origin is None)
     user_names, users = _of_kind(
         table, position_m, "user", "task_mbit", TASK_RANGE_MBIT, MAX_DEVICES
     )
@@ -73,14 +79,8 @@ def _of_kind(
     rows = [row for row, text in enumerate(table.texts("kind")) if keyword(text) == kind]
     if not 1 <= len(rows) <= limit:
         raise InputError(f"{table.source} has {len(rows)} {kind}s; it needs 1 to {limit}")
-    amounts, names = table.numbers(column, blanks=True), table.texts("name")
-    lines: dict[str, int] = {}
-    for row in rows:
-        name, amount = names[row], amounts[row]
-        if not name or not name.replace("\u200d", "").isprintable():
-            raise table.error(row, f"a {kind} needs a name on one line, not {name!r:.40}")
-        if lines.setdefault(name, table.lines[row]) != table.lines[row]:
-            raise table.error(row, f"the {kind} {name!r} is also on line {lines[name]}")
+    amounts, names = table.numbers(column, blanks=True), read_names(table, rows, kind)
+    for row, name, amount in zip(rows, names, amounts[rows], strict=True):
         if np.isnan(amount):
             raise table.error(row, f"the {kind} {name!r} needs its {column}")
         if not allowed[0] <= amount <= allowed[1]:
@@ -88,4 +88,4 @@ def _of_kind(
             raise table.error(
                 row, f"{column} must be from {allowed[0]:g} to {allowed[1]:g}, not {amount:g}{hint}"
             )
-    return list(lines), np.column_stack([position_m[rows], amounts[rows]])
+    return names, np.column_stack([position_m[rows], amounts[rows]])

@@ -8,6 +8,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from sim_bridge.missions import serve
+from sim_bridge.missions.buildings import standing
 from sim_bridge.missions.drawing import DRONE, USER, pixels, site_frame
 from sim_bridge.missions.flat import flat_size, flatten
 from sim_bridge.missions.game import Arrays, any_numbers, checked_action, shares
@@ -82,7 +83,8 @@ class ServeGame:
     def draw(self, row: int) -> NDArray[np.uint8]:
         state = map_arrays(lambda array: array[row], self._batch.state)
         time_s = self._batch.age_slots[row] * self.scenario.slot_s
-        return _draw(self.scenario, state, self._served[row], time_s)
+        axes = site_frame(self.scenario.site, standing(self.scenario, self._batch.roofs_m, row))
+        return _draw(axes, self.scenario, state, self._served[row], time_s)
 
     def flat_observation(self, observation: Arrays) -> Array:
         flat = flatten(self.scenario, observation["uav"], observation["users"])
@@ -101,10 +103,12 @@ class ServeGame:
         }
 
 
-def _draw(scenario: ServeScenario, state: State, served: int, time_s: float) -> NDArray[np.uint8]:
+def _draw(
+    axes: Any, scenario: ServeScenario, state: State, served: int, time_s: float
+) -> NDArray[np.uint8]:
     """One episode. A user's area grows with its backlog; `served` is −1 for nobody."""
     title = f"{time_s:.1f} s, {state.backlog_mbit.sum():.1f} Mbit waiting"
-    axes, drone_m = site_frame(scenario.site.size_m), state.drones.position_m[0, :2]
+    drone_m = state.drones.position_m[0, :2]
     axes.set_title(title)
     full = state.backlog_mbit / scenario.computing.buffer_mbit
     axes.scatter(*state.users_m.T, s=20 + 600 * full, c=USER, alpha=0.7, label="users")

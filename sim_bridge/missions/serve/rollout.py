@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sim_bridge.missions.drawing import DRONE, new_figure, set_site
+from sim_bridge.missions.buildings import episode_buildings
+from sim_bridge.missions.drawing import DRONE, draw_airspace, draw_map, new_figure, widen
 from sim_bridge.missions.interface import EpisodeArrays
 from sim_bridge.missions.serve.contract import Policy
 from sim_bridge.missions.serve.episodes import play_to_the_end
@@ -60,34 +61,40 @@ class ServeArrays(EpisodeArrays):
             columns[name] = getattr(self, name).sum(axis=-1)[played]
         return columns
 
-    def plot(self, scenario: ServeScenario, episode: int) -> "Figure":
+    def plot(self, scenario: ServeScenario, seed: int, episode: int) -> "Figure":
         rows = episode, self.served[episode] >= 0
         time_s, users_m, drone_m = self.time_s[rows], self.users_m[rows], self.drone_m[rows]
         figure = new_figure(11.5, 5.2)
-        panels = figure.subplot_mosaic([["site", name] for name in ("backlog", "served", "power")])
-        site, backlog, served, power = panels.values()
+        charts = ["backlog", "served", *["height"] * scenario.site.free_altitude, "power"]
+        panels = figure.subplot_mosaic([["site", name] for name in charts])
+        site, backlog, served, *_, power = panels.values()
+        draw_map(site, scenario.site, episode_buildings(scenario, seed, episode))
+        if scenario.airspace.is_hard:
+            draw_airspace(site, scenario.airspace.outline_m, ())
+        names = [device.name for device in scenario.users.fixed]
         for user in range(users_m.shape[1]):
             colour, named = f"C{user}", users_m.shape[1] <= _MOST_NAMED_USERS
             site.plot(*users_m[:, user].T, color=colour, lw=1)
-            site.plot(*users_m[-1, user], "o", color=colour, label=f"user {user}" * named)
+            label = f"{user}: {names[user]:.24}" if names else f"user {user}"
+            site.plot(*users_m[-1, user], "o", color=colour, label=label * named)
             backlog.plot(time_s, self.backlog_mbit[rows][:, user], color=colour, lw=1)
             turns_s = time_s[self.served[rows] == user]
             served.plot(turns_s, np.full(len(turns_s), user), "|", color=colour, ms=4, mew=0.5)
         site.plot(*drone_m.T, color="black", lw=0.8, label="drone")
         site.plot(*drone_m[-1], "X", color="black")
-        set_site(site, scenario.site.size_m)
-        site.update_datalim(drone_m)
-        site.autoscale()  # a policy may leave the square
-        size_m = scenario.site.size_m
-        site.plot([0, size_m, size_m, 0, 0], [0, 0, size_m, size_m, 0], ":", color="0.5", lw=1)
-        figure.legend(loc="outside left center", fontsize=8, frameon=False)
+        widen(site, np.vstack([drone_m, users_m[0]]))
+        for text in figure.legend(loc="outside left center", fontsize=8, frameon=False).get_texts():
+            text.set_parse_math(False)
+        if height := panels.get("height"):
+            height.plot(time_s, self.height_m[rows], color="black", lw=1)
+            height.set(ylabel="height (m)")
         power.plot(time_s, self.power_w[rows], color=DRONE, lw=1)
         backlog.set(ylabel="backlog (Mbit)", ylim=0)
         served.set(ylabel="user served")
         served.locator_params("y", integer=True)
         power.set(xlabel="time (s)", ylabel="power (W)")
-        for axes in (backlog, served, power):
-            axes.set_xlim(0, time_s[-1])
+        for name in charts:
+            panels[name].set_xlim(0, time_s[-1])
         return figure
 
 

@@ -20,6 +20,6 @@ def show(
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Show what was read: the site, the tracks, and the users of the first episode."""
+    """Show what was read: the site, where the drone may fly, the battery, and the users."""
     shown = uavmec.show(scenario, out=out, seed=seed, overrides=overrides, force=force)
     terminal.show(shown, as_json)
