@@ -98,6 +98,10 @@ class Bundle:
         folder = draft / "wheels"
         folder.mkdir()
         left_out = wheels.GROUND_ONLY - mission.packages_aboard
+        drawn, town = self.scenario.site.map, self.scenario.generated_town
+        walkers = drawn.boundary_m and not self.scenario.users.fixed  # `doctor` simulates some
+        if not (drawn.buildings or town or walkers):
+            left_out |= wheels.AMONG_BUILDINGS
         requires = wheels.requirements(left_out, self.require)
         wheels.download(folder, requires, self.machine, self.python)
         wheels.pack_own(folder, requires)

@@ -20,6 +20,7 @@ GROUND_ONLY = frozenset(
     {"editables", "gymnasium", "hatchling", "matplotlib", "pandas", "pygeomag", "pyulog", "scipy"}
     | {"gpxpy", "lxml"}
 )
+AMONG_BUILDINGS = frozenset({"numba"})  # for lines of sight
 
 PACKAGES = ["uav_agent", "sim_bridge", "ground_station", "trained_models", "uavmec"]
 

@@ -18,6 +18,7 @@ import pytest
 from sim_bridge.policies import load_policy
 from sim_bridge.scenario import load_scenario
 from tests.flight.rig import Rig
+from tests.maps import CAMPUS
 from tests.support import uavmec_json
 from uav_agent.errors import InputError, RunError
 from uav_agent.net.keys import DRONE, read_own_key
@@ -155,6 +156,18 @@ def test_installing_twice_is_harmless_and_an_upgrade_keeps_logs_and_edits(deploy
     assert [unit.name for unit in root.glob("etc/systemd/system/*")] == ["uavmec-agent.service"]
 
 
+def test_a_mapped_site_goes_aboard_whole_and_only_it_brings_numba(deploy, tmp_path, monkeypatch):
+    left_out = []
+    monkeypatch.setattr(wheels, "requirements", lambda out, _: left_out.append(out) or ["stub"])
+    source = shutil.copytree(CAMPUS.parent, tmp_path / "campus")
+    campus = load_scenario(source / "site.toml")
+    shutil.rmtree(source)
+    aboard = load_scenario(deploy(scenario=campus, policy="centroid") / "etc/site.toml")
+    assert (aboard.site, aboard.users) == (campus.site, campus.users)
+    deploy("plain")
+    assert ["numba" in each for each in left_out] == [False, True]
+
+
 def test_the_tags_reach_back_from_glibc_2_28():
     tags = wheels.platform_tags("aarch64")
     assert {"manylinux_2_28_aarch64", "manylinux_2_17_aarch64", "manylinux2014_aarch64"} < set(tags)
@@ -166,8 +179,9 @@ def test_what_runs_aboard_needs_nothing_that_the_bundle_leaves_out():
     assert "mavsdk" in names
     assert not re.search(r"torch|\bray|matplotlib", names)
     aboard = "uav_agent.offload.server, uavmec.processes.manager, uavmec.companion.checkup"
+    left_out = [*wheels.GROUND_ONLY, *wheels.AMONG_BUILDINGS, "torch"]
     code = (
-        f"import sys; sys.modules.update(dict.fromkeys({[*wheels.GROUND_ONLY, 'torch']}))\n"
+        f"import sys; sys.modules.update(dict.fromkeys({left_out}))\n"
         f"import uavmec.cli, uavmec.processes.agent, ground_station.flight.prediction, {aboard}\n"
         "uavmec.cli.build(); uavmec.load_scenario('field')"
     )
