@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ground_station.flight import Flight, read_flight
 from ground_station.flight.summary import Summary
-from sim_bridge.scenario.layers import flatten
+from sim_bridge.scenario.as_read import comparable
 
 
 class FlightComparison(NamedTuple):
@@ -37,7 +37,7 @@ def _settings(flight: Flight, summary: Summary) -> dict[str, object]:
         "shadow": header.shadow,
         "energy_source": header.energy_source,
         "software": header.software,
-        **{key: value for key, value in flatten(header.scenario) if key != "name"},
+        **{key: value for key, value in comparable(header.scenario).items() if key != "name"},
     }
 
 

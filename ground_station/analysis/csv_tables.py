@@ -27,6 +27,8 @@ def tables(
 ) -> dict[Path, Sheet]:
     """Each file of the folder, with what it is to hold."""
     rows = [{"flight": each.name, **dict(flatten(each.summary))} for each in reported]
+    for row, each in zip(rows, reported, strict=True):
+        row["warnings"] = "; ".join(each.summary["warnings"])
     for key, values in comparison.differences.items():
         for row, value in zip(rows, values, strict=True):
             row[f"differs.{key}"] = value

@@ -14,7 +14,10 @@ _METRICS = {
     "drop_fraction": ("Dropped", "%"),
     "cost": ("Cost", ""),
     "power_w": ("Power", "W"),
+    "limited_fraction": ("Limiter acted", "%"),
+    "clearance_m": ("Least clearance", "m"),
 }
+_MOST_WARNINGS = 8
 _TASK_FIGURES = {
     "mean": "mean",
     "p50": "median",
@@ -78,6 +81,13 @@ def span(summary: Summary) -> str:
     if (more_s := summary["agent_service_s"] - service_s) >= 1:
         text += f" The devices stopped there; the drone's next {seconds(more_s)} are left out."
     return text
+
+
+def cautions(summary: Summary) -> list[str]:
+    """The first of the flight's warnings, which are those from before arming."""
+    warnings = summary["warnings"]
+    more = [f"and {len(warnings) - _MOST_WARNINGS:,} more, among the events"]
+    return warnings[:_MOST_WARNINGS] + more * (len(warnings) > _MOST_WARNINGS)
 
 
 def _labelled(summary: Summary, key: str, label: str) -> str:

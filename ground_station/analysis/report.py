@@ -83,6 +83,7 @@ def _sheet(reported: Reported) -> dict[str, object]:
         "name": name,
         "outcome": summary["outcome"],
         "subject": subject(flight.header),
+        "cautions": figures.cautions(summary),
         "span": figures.span(summary),
         "tiles": figures.tiles(summary),
         "has_tasks": summary["task_delay_s"] is not None,

@@ -8,6 +8,7 @@ import numpy as np
 
 from ground_station.flight.history import History
 from ground_station.flight.summary import Metrics, Summary, defined, task_figures
+from ground_station.flight.surroundings import keeping_inside
 from sim_bridge.missions import find_mission
 from sim_bridge.missions.interface import Mission
 from sim_bridge.scenario import scenario_from_dict
@@ -57,6 +58,7 @@ class Flight:
             autopilot=header.autopilot,
             seed=fleet.seed if fleet else None,
             outcome=history.outcome,
+            warnings=history.warnings,
             planned_s=self._seconds(header.slots),
             agent_service_s=max(service_s, self._seconds(history.agent_slots)),
             energy_source=header.energy_source,
@@ -107,7 +109,16 @@ class Flight:
                 raise InputError(f"{self.path}: {error}") from None
             flown = self.mission.flown_metrics(scenario, history)
         # The agent's energy may be a sensor's or the HIL rotors'. The fleet has only the curve.
-        return defined(flown and flown | {"power_w": power_w})
+        return defined(flown and flown | {"power_w": power_w} | self._keeping_inside())
+
+    def _keeping_inside(self) -> dict[str, float]:
+        """Of the service, from the drone's own states and setpoints."""
+        history, (start_s, end_s) = self.history, self.history.service_s or (0.0, -1.0)
+        if not self.header.outline_m:  # an older log, which does not say when the limiter acted
+            return {}
+        states = [state for state in history.vehicle if start_s <= state.time_s <= end_s]
+        setpoints = [each for each in history.setpoints if start_s <= each.time_s < end_s]
+        return keeping_inside(self.header, history.buildings, states, setpoints)
 
     def _tick_p99_ms(self) -> float | None:
         history = self.history

@@ -1,7 +1,7 @@
 """A flight's records, sorted by kind and cut down to what figures and pages need."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from itertools import chain
 from operator import itemgetter
@@ -11,8 +11,10 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from ground_station.flight.surroundings import flown_buildings
 from uav_agent import records
 from uav_agent.log.entries import Entry, GapFinder, to_record
+from uav_agent.site import Building
 
 SCENE_PERIOD_S = 0.5
 NO_ENDING = "the agent's records stop before the flight's end"
@@ -99,6 +101,8 @@ class History:
         self._counted_slots = 0  # those of the last totals in which a device's counter rose
         self._in_service: list[BacklogSample] = []  # `slots` of the agent that flew
         self._session = ""
+        self._warnings: dict[str, Counter[str]] = defaultdict(Counter)  # by session
+        self._buildings: dict[tuple[str, int | None], tuple[Building, ...]] = {}
         self._gap_finder = GapFinder()
 
     def add(self, entry: Entry) -> None:
@@ -124,6 +128,8 @@ class History:
                 self._add_fleet(record)
             case _:
                 self._keep(record)
+        if isinstance(record, records.Event) and record.level != "info":
+            self._warnings[session][record.text] += 1
         if session == self._session:
             self._in_service += self.slots[slots:]
             self._add_result(record)
@@ -226,6 +232,19 @@ class History:
         values = np.fromiter(chain.from_iterable(map(itemgetter(0, 1, 2), rows)), np.float32)
         table[:, 0], table[:, 1:] = numbers, values.reshape(len(names), 3)
         return table
+
+    @property
+    def buildings(self) -> tuple[Building, ...]:
+        known = self._session, self.fleet.seed if self.fleet else None
+        if self.header and known not in self._buildings:
+            self._buildings[known] = flown_buildings(self.header, known[1])
+        return self._buildings.get(known, ())
+
+    @property
+    def warnings(self) -> list[str]:
+        """Each warning and error of the agent that flew, once, in order."""
+        counts = self._warnings[self._session]
+        return [text + f" ({count:,} times)" * (count > 1) for text, count in counts.items()]
 
     @property
     def outcome(self) -> str:

@@ -31,6 +31,7 @@ class Summary(TypedDict):
     autopilot: str
     seed: int | None
     outcome: str
+    warnings: list[str]
     planned_s: float
     agent_service_s: float
     energy_source: EnergySource

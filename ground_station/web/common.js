@@ -2,7 +2,7 @@
 
 const COLOR = {
   ink: "#1b2430", faint: "#66717f", grid: "#e6e9ee", idle: "#f3f5f8",
-  flown: "#1f62c9", commanded: "#d9730d", second: "#0f8a6f", third: "#8d4bc4", danger: "#c62f2f",
+  flown: "#1f62c9", commanded: "#d9730d", second: "#0f8a6f", third: "#8d4bc4", danger: "#c62f2f", airspace: "#1591ad",
   halo: "#f9c58d", // the prediction: a wide band that still shows where the flown line lies on it
 };
 const PALETTE = ["#1f62c9", "#d9730d", "#0f8a6f", "#8d4bc4", "#c62f6b", "#7a6a12", "#1591ad", "#56606d"];

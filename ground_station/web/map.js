@@ -4,7 +4,18 @@ const MAP_PAD = { left: 36, right: 8, top: 8, bottom: 22 };
 const MOST_LABELS = 16;
 const TAIL_S = 20;
 
+const ROOF_SHADES = 12;
+
+const roofColor = (share) => `hsl(36 12% ${86 - 44 * share}%)`;
 const backlogColor = (share) => `hsl(${46 - 46 * share} 88% ${66 - 18 * share}%)`;
+
+function outlines(rings, path = new Path2D()) {
+  for (const ring of rings) {
+    ring.forEach((corner, index) => (index ? path.lineTo(...corner) : path.moveTo(...corner)));
+    path.closePath();
+  }
+  return path;
+}
 
 class SiteMap {
   constructor(parent, flight, color = COLOR.flown) {
@@ -27,8 +38,51 @@ class SiteMap {
       box[2] = Math.max(box[2], x), box[3] = Math.max(box[3], y);
     };
     vehicle.x.forEach((x, index) => x != null && include(x, vehicle.y[index]));
-    if (this.fit !== "track" || box[0] === Infinity) include(0, 0), include(header.size_m, header.size_m);
+    if (this.fit !== "track" || box[0] === Infinity) for (const corner of this.rings("boundary").flat()) include(...corner);
     return box;
+  }
+
+  /** The outlines of one kind of thing on the site, in metres. */
+  rings(wanted) {
+    const { kind, rings } = this.flight.tables.shapes;
+    return rings.filter((_, index) => kind[index] === wanted).flat();
+  }
+
+  /** One path in metres for each shade of roof. A town's buildings may come after the first rows. */
+  roofs() {
+    const { kind, rings, height } = this.flight.tables.shapes;
+    if (this.shaded?.rows === kind.length) return this.shaded;
+    const tallest = height.reduce((a, b) => Math.max(a, b ?? 0), 0);
+    const paths = Array.from({ length: ROOF_SHADES }, () => new Path2D());
+    kind.forEach((each, index) => {
+      if (each === "building") outlines(rings[index], paths[Math.round((height[index] / tallest) * (ROOF_SHADES - 1))]);
+    });
+    return (this.shaded = { rows: kind.length, tallest, paths });
+  }
+
+  drawSite(pen, scale) {
+    const paint = (path, fill, line, width = 1) => {
+      Object.assign(pen, { fillStyle: fill, strokeStyle: line, lineWidth: width / scale });
+      if (fill) pen.fill(path);
+      if (line) pen.stroke(path);
+    };
+    pen.save();
+    pen.transform(scale, 0, 0, -scale, ...this.place(0, 0));
+    this.roofs().paths.forEach((path, shade) => paint(path, roofColor(shade / (ROOF_SHADES - 1)), "#fff", 0.4));
+    paint(outlines(this.rings("airspace")), COLOR.airspace + "14", COLOR.airspace + "aa");
+    paint(outlines(this.rings("zone")), COLOR.danger + "38", COLOR.danger);
+    paint(outlines(this.rings("boundary")), "", this.flight.header.drawn ? COLOR.ink : "#9aa4b1", 1.2);
+    pen.restore();
+  }
+
+  drawHome(pen) {
+    for (const [place] of this.rings("home")) {
+      const [x, y] = this.place(...place);
+      Object.assign(pen, { fillStyle: COLOR.ink, strokeStyle: "#fff", lineWidth: 2 });
+      const mark = outlines([[[x, y - 7], [x + 6, y + 5], [x - 6, y + 5]]]);
+      pen.stroke(mark);
+      pen.fill(mark);
+    }
   }
 
   /** Draw the site, and the tracks between two times. */
@@ -51,24 +105,32 @@ class SiteMap {
     pen.fillStyle = COLOR.idle;
     pen.fill(this.frame);
     pen.fillStyle = "#fff";
-    pen.fillRect(...this.place(0, header.size_m), header.size_m * scale, header.size_m * scale);
+    pen.fill(outlines(this.rings("boundary").map((ring) => ring.map((corner) => this.place(...corner)))));
     for (const x of xs) stroke(pen, [[this.place(x, 0)[0], 0], [this.place(x, 0)[0], height]], COLOR.grid);
     for (const y of ys) stroke(pen, [[0, this.place(0, y)[1]], [width, this.place(0, y)[1]]], COLOR.grid);
-    stroke(pen, this.outline(0, 0, header.size_m, header.size_m), "#9aa4b1");
-    stroke(pen, this.outline(...header.fence_m), COLOR.danger, 1.2, [7, 4]);
+    this.drawSite(pen, scale);
+    if (!header.drawn) stroke(pen, this.outline(...header.fence_m), COLOR.danger, 1.2, [7, 4]);
     for (const walk of this.walks(range)) stroke(pen, walk, "#aeb6c1");
     const long = range[1] - range[0] > 900;
     stroke(pen, this.path(prediction, range), COLOR.halo, long ? 2 : 5);
     stroke(pen, this.path(this.flight.tables.vehicle, range), this.color + (long ? "70" : "dd"), long ? 1 : 1.3);
+    this.drawHome(pen);
   }
 
   describe() {
     const { header, prediction } = this.flight;
-    const { plans } = header;
+    const { plans, drawn } = header;
+    const { tallest } = this.roofs();
+    const ifAny = (kind, ...key) => (this.rings(kind).length ? [legendKey(...key)] : []);
     this.legend.replaceChildren(
       legendKey("flown", this.color),
       ...(prediction.t.length ? [legendKey("predicted", COLOR.halo, "line wide")] : []),
-      ...(this.fit === "fence" ? [legendKey("fence", COLOR.danger, "line dashed")] : []),
+      ...(drawn ? [legendKey("boundary", COLOR.ink)] : []),
+      ...(this.fit === "fence" && !drawn ? [legendKey("fence", COLOR.danger, "line dashed")] : []),
+      ...ifAny("zone", "no-fly zone", COLOR.danger + "70", "square"),
+      ...ifAny("airspace", "where it may fly", COLOR.airspace),
+      ...ifAny("home", "home", COLOR.ink, "triangle"),
+      ...(tallest ? [legendKey(`buildings, to ${Math.round(tallest)} m`, "", "ramp roofs")] : []),
       plans ? legendKey("server", COLOR.faint, "square") : legendKey("being served", COLOR.second),
       plans
         ? legendKey("user, in its server's colour", COLOR.faint, "dot")

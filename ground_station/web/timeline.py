@@ -23,6 +23,7 @@ from ground_station.flight.history import (
 )
 from sim_bridge.missions import find_mission
 from uav_agent.records import Header, TaskDelays
+from uav_agent.site import Ring
 
 # Past these a table is thinned evenly. Figures and CSV files still use every row.
 _MAX_ROWS = 40_000
@@ -56,6 +57,7 @@ class Timeline:
         self._add_changes()
         self._add_delays()
         self._add_scenes()
+        self._add_shapes()
 
     def to_page(self) -> dict[str, object]:
         history, header = self._history, self._header
@@ -64,7 +66,8 @@ class Timeline:
             "header": {
                 "subject": subject(header),
                 "plans": self._logs_plans,
-                "size_m": header.site.size_m,
+                "drawn": header.site.map.boundary_m is not None,
+                "free_altitude": header.site.free_altitude,
                 "fence_m": header.fence_m,
                 "slot_s": header.slot_s,
                 "energy_source": header.energy_source,
@@ -132,6 +135,29 @@ class Timeline:
             "servers": [rounded(scene.servers) for scene in scenes],
             "matching": [scene.matching for scene in scenes],
             "target": [rounded(scene.target_m) for scene in scenes],
+        }
+
+    def _add_shapes(self) -> None:
+        """What is on the site. A generated town's buildings come last, once its seed is known."""
+        site, drawn = self._header.site, self._header.site.map
+        shapes: list[tuple[str, Sequence[Ring], float | None]] = [
+            ("boundary", [site.edge_m], None),
+            *(("zone", [zone_m], None) for zone_m in drawn.zones_m),
+            *(("home", [(home_m,)], None) for home_m in [drawn.home_m] if home_m),
+        ]
+        if self._header.outline_m and (drawn.boundary_m or drawn.buildings):
+            shapes.append(("airspace", [self._header.outline_m], None))
+        known, buildings = self._known.get("shapes", 0), self._history.buildings
+        self.rows["shapes"] = len(shapes) + len(buildings)
+        rows = shapes[known:] + [
+            ("building", building.rings_m, building.height_m)
+            for building in buildings[max(0, known - len(shapes)) :]
+        ]
+        self.tables["shapes"] = {
+            "t": [0] * len(rows),
+            "kind": [kind for kind, _, _ in rows],
+            "rings": [[rounded(ring, 1) for ring in rings] for _, rings, _ in rows],
+            "height": [height_m for _, _, height_m in rows],
         }
 
     def _prediction(self) -> Table:

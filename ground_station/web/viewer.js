@@ -11,7 +11,7 @@ function chartsOf({ header, prediction, tables }) {
     series: [line("flown", COLOR.flown, vehicle, column), line("commanded", COLOR.commanded, setpoints, column)],
   });
   const { plans } = header;
-  return [
+  const charts = [
     {
       title: "Backlog", unit: "Mbit",
       series: [
@@ -37,6 +37,9 @@ function chartsOf({ header, prediction, tables }) {
     followed("Velocity north", "m/s", "vy", false),
     followed("Altitude", "m", "z", true),
   ];
+  // Where the policy chooses the height, that chart goes beside the map.
+  if (header.free_altitude) charts.splice(2, 0, charts.pop());
+  return charts;
 }
 
 const agentsEnd = ({ tables }) => tables.vehicle.t.at(-1) ?? 0;

@@ -16,6 +16,8 @@ LABELS = {
     "drop_fraction": "Dropped",
     "cost": "Cost",
     "power_w": "Power",
+    "limited_fraction": "Limiter acted",
+    "clearance_m": "Least clearance",
 }
 
 
@@ -70,6 +72,7 @@ def agreed_figures(log, folder):
 
 def _check_row(row, figures):
     for key, value in figures.items():
+        value = "; ".join(value) if key == "warnings" else value
         group = value if isinstance(value, dict) else {}
         cells = {f"{key}.{inner}": item for inner, item in group.items()} or {key: value}
         for column, item in cells.items():

@@ -12,7 +12,9 @@ from sim_bridge.missions.trace import trace
 from sim_bridge.physics.draws import Draws
 from sim_bridge.policies import load_policy
 from sim_bridge.scenario import load_scenario, scenario_to_dict
+from tests.maps import CAMPUS
 from uav_agent import records
+from uav_agent.flight.airspace import airspace_of
 from uav_agent.site import Anchor
 
 START_S = 100.0
@@ -120,6 +122,21 @@ def serve_records(seconds, names=None, simulated=True, seed=3, **header_changes)
     yield vehicle(time_s + 1)
     yield vehicle(time_s + 4, z_m=0.0)
     yield ending(time_s + 4)
+
+
+def campus_records():
+    """Real devices, and a drone that keeps 6 m beside and 8 m above the roof of the tower."""
+    campus = load_scenario(CAMPUS)
+    outline_m = airspace_of(campus.site).outline_m
+    yield header(campus, outline_m=outline_m)
+    yield from [records.Event(time_s=START_S, level="warning", text="<b>untrained</b>")] * 2
+    for record in islice(serve_records(4, simulated=False), 1, None):
+        serving = START_S + CLIMB_S <= record.time_s < START_S + CLIMB_S + 4
+        if isinstance(record, records.VehicleState) and serving:
+            record = replace(record, x_m=70.0, y_m=52.0, z_m=72.0)
+        elif isinstance(record, records.Setpoint):
+            record = replace(record, limited=record.time_s < START_S + CLIMB_S + 0.95)
+        yield record
 
 
 def _slot_records(time_s, slot, names, state, sums):

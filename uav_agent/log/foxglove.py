@@ -7,7 +7,7 @@ import msgspec
 
 from uav_agent.log.entries import Entry, to_record
 from uav_agent.records import TOPICS, Header, VehicleState
-from uav_agent.site import Anchor
+from uav_agent.site import Anchor, Ring
 
 Schema = dict[str, Any]
 
@@ -105,12 +105,30 @@ class MapMessages:
 
 
 def _outlines(header: Header) -> GeoJSON:
-    size_m, features = header.site.size_m, []
-    boxes = {"site": (0.0, 0.0, size_m, size_m), "fence": header.fence_m}
-    for name, (west, south, east, north) in boxes.items():
-        corners = [(west, south), (east, south), (east, north), (west, north), (west, south)]
-        line = [header.anchor.to_earth(*corner)[::-1] for corner in corners]
-        geometry = {"type": "LineString", "coordinates": line}
-        features.append({"type": "Feature", "properties": {"name": name}, "geometry": geometry})
+    """The map panel takes a feature's `style` as Leaflet's options for a path."""
+    drawn, (west, south, east, north) = header.site.map, header.fence_m
+
+    def closed(ring: Ring) -> list[tuple[float, float]]:
+        return [header.anchor.to_earth(*corner)[::-1] for corner in (*ring, ring[0])]
+
+    def feature(name: str, kind: str, coordinates: object, colour: str = "") -> dict[str, object]:
+        properties = {"name": name} | ({"style": {"color": colour, "weight": 1}} if colour else {})
+        geometry = {"type": kind, "coordinates": coordinates}
+        return {"type": "Feature", "properties": properties, "geometry": geometry}
+
+    box = (west, south), (east, south), (east, north), (west, north)
+    features = [
+        feature("site", "LineString", closed(header.site.edge_m)),
+        feature("fence", "LineString", closed(drawn.boundary_m or box)),
+        *(
+            feature(f"building, {b.height_m:g} m", "Polygon", [*map(closed, b.rings_m)], "#6b645a")
+            for b in drawn.buildings
+        ),
+        *(feature("no-fly zone", "Polygon", [closed(zone)], "#c62f2f") for zone in drawn.zones_m),
+    ]
+    if header.outline_m and (drawn.boundary_m or drawn.buildings):
+        features.append(feature("airspace", "LineString", closed(header.outline_m), "#1591ad"))
+    if drawn.home_m:
+        features.append(feature("home", "Point", closed((drawn.home_m,))[0]))
     collection = {"type": "FeatureCollection", "features": features}
     return GeoJSON(msgspec.json.encode(collection).decode())

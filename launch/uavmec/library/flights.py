@@ -73,6 +73,7 @@ class FlightResult(Result):
             figures.span(summary),
             *(TextTable(grid.headings, grid.rows) for grid in grids if grid.rows),
             *_titled(figures.real_tasks(summary), figures.fleets_account(summary)),
+            *(f"warning: {text}" for text in figures.cautions(summary)),
             f"{summary['outcome']}. "
             f"To see the flight, give {self.flight.path} to {command('report')}.",
         ]
@@ -92,6 +93,7 @@ class FlightReport(Result):
     comparison: "FlightComparison"
 
     def blocks(self) -> list[Block]:
+        from ground_station.analysis.figures import cautions
         from ground_station.analysis.side_by_side import side_by_side, unlike
 
         names = [flight.name for flight in self.flights]
@@ -100,6 +102,11 @@ class FlightReport(Result):
         return [
             TextTable(grid.headings, grid.rows),
             *_titled(*unlike(names, self.comparison)),
+            *(
+                f"warning, {flight.name}: {text}"
+                for flight in self.flights
+                for text in cautions(flight.summary)
+            ),
             f"Wrote {self.out}{tables}",
         ]
 

@@ -12,7 +12,13 @@ from playwright.sync_api import expect, sync_playwright
 
 from ground_station.analysis.report import read_flights, report_page
 from tests.ground_station.analysis.test_endings import KILLED
-from tests.ground_station.flights import ending, relay_records, serve_records, status
+from tests.ground_station.flights import (
+    campus_records,
+    ending,
+    relay_records,
+    serve_records,
+    status,
+)
 from tests.support import UAVMEC, write_log
 from uav_agent.log import read_log
 from uav_agent.log.feed import Feed
@@ -210,3 +216,20 @@ def test_the_report_draws_every_flight_and_keeps_names_as_text(page, tmp_path):
         assert canvases.evaluate_all(f"all => all.map({PAINTED})") == [True] * 8
     page.get_by_role("tab", name="refused").click()
     expect(page.locator(".flight:visible .badge")).to_have_text(NAMES[0])
+
+
+def test_the_map_shows_the_site_and_a_free_height_is_charted_beside_it(page, tmp_path):
+    write_log(tmp_path / "a.mcap", campus_records())
+    (tmp_path / "a.html").write_text(report_page(read_flights([tmp_path / "a.mcap"])), "utf-8")
+    page.goto((tmp_path / "a.html").as_uri())
+    expect(page.locator(".cautions li")).to_have_text("<b>untrained</b> (2 times)")
+    expect(page.locator(".map figcaption")).to_contain_text("buildings, to 64 m")
+    expect(page.locator(".stage .chart b").last).to_have_text("Altitude")
+    colours = """places => {
+        const map = new SiteMap(document.querySelector(".map-slot"), flights[0]);
+        map.draw([0, 0]);
+        const pen = map.ground.getContext("2d");
+        return places.map(at => [...pen.getImageData(...map.place(...at), 1, 1).data]);
+    }"""
+    tower, roof, yard, zone = page.evaluate(colours, [(45, 58), (130, 220), (160, 220), (375, 70)])
+    assert sum(tower) < sum(roof) - 100 < sum(yard) - 150 and zone[0] > zone[1] + 20

@@ -5,8 +5,11 @@ import json
 import jsonschema
 import pytest
 from mcap.reader import make_reader
+from shapely.geometry import shape
 
+from sim_bridge.scenario import load_scenario
 from tests.ground_station.flights import header, relay_records, serve_records
+from tests.maps import CAMPUS
 from tests.support import write_log
 from uav_agent.log.foxglove import MAP_TOPICS, json_schema
 from uav_agent.records import TOPICS, Prediction, VehicleState
@@ -49,3 +52,15 @@ def test_messages_fit_their_schemas_and_the_map_has_the_drone_and_the_site(tmp_p
     assert schema.name == "foxglove.GeoJSON"
     site, _ = json.loads(drawing["geojson"])["features"]
     assert site["geometry"]["coordinates"][0] == [anchor.longitude_deg, anchor.latitude_deg]
+
+
+def test_the_map_has_a_drawn_sites_zones_buildings_and_home(tmp_path):
+    campus = load_scenario(CAMPUS)
+    write_log(tmp_path / "a.mcap", [header(campus, anchor=campus.site.anchor)])
+    with (tmp_path / "a.mcap").open("rb") as file:
+        ((_, _, message),) = make_reader(file).iter_messages(["/site"])
+    features = json.loads(json.loads(message.data)["geojson"])["features"]
+    shapes = {each["properties"]["name"]: shape(each["geometry"]) for each in features}
+    source = json.loads(CAMPUS.with_name("buildings.geojson").read_text())["features"][0]
+    assert shapes["building, 22 m"].hausdorff_distance(shape(source["geometry"])) < 1e-6
+    assert shapes["site"].convex_hull.contains(shapes["home"].union(shapes["no-fly zone"]))
