@@ -21,6 +21,7 @@ CASES = {
     "calm": ("`field`, calm", "field", ""),
     "wind": ("`field`, a steady 5 m/s", "field", "wind_m_s = 5\n"),
     "gusts": ("`field`, 5 m/s with gusts of 1.5", "field", WIND),
+    "long": ("The same, fitted to 10 minutes", "field", WIND),
     "hexa": ("A described 5 kg hexacopter, a steady 8 m/s", "field", HEXA + "wind_m_s = 8\n"),
     "town": ("`town`, calm", "town", ""),
 }
@@ -42,8 +43,9 @@ def on_the_bridge(case, folder, flying, policies):
     before, fit, after = (folder / f"{case}-{name}.toml" for name in ("before", "fit", "after"))
     before.write_text(f'extends = "{preset}"\n[quadrotor]\n{keys}')
     after.write_text(f'extends = ["{before.name}", "{fit.name}"]')
+    longer = ["--seconds=600"] if case == "long" else []
     log = folder / f"{case}-pattern.mcap"
-    cold("fly", before, "--pattern", "--seed=99", "--log", log, *flying)
+    cold("fly", before, "--pattern", *longer, "--seed=99", "--log", log, *flying)
     cold("calibrate", log, "--scenario", before, "--out", fit)
     for seed, policy in enumerate(policies):
         episode = f"--policy={policy}", f"--seed={seed}"

@@ -104,8 +104,8 @@ def consumption(
     kept &= (np.abs(velocity[..., 2]) < _FALLING_M_S).all(axis=1)
     if kept.sum() < LEAST_S:
         return (
-            f"it has {kept.sum()} s in the air with both a velocity and a current, "
-            f"and a fit needs {LEAST_S}"
+            f"it has {kept.sum()} s in the air, clear of take-off and landing, with both a "
+            f"velocity and a current; a fit needs {LEAST_S}"
         )
     period_s = float(np.median(np.diff(velocity_m_s[0].known().time_s)))
     motion = velocity[kept], acceleration[kept], np.zeros_like(acceleration[kept])

@@ -18,8 +18,10 @@ from sim_bridge.missions.scenario import Scenario
 from sim_bridge.physics.aircraft import Quadrotor, is_given, power_curve
 from sim_bridge.physics.airframe import Airframe
 from sim_bridge.physics.power import Power, RotaryWing
+from uav_agent.errors import InputError
 
-_STRAY = 0.15
+_STRAY, _ANOTHER_AIRCRAFT = 0.15, 0.35
+_UNSURE, _GUST_S = 0.02, 10
 _TO_FLY = {
     "speed": "at several speeds",
     "climbing": "climbs",
@@ -105,11 +107,17 @@ def fit_energy(
         return Judged(name, flown, checked, estimated, measured_w, predicted_w, before_w)
 
     rows = [judged(n, g, f, False) for (n, _), g, f in zip(usable, given, flown, strict=True)]
+    if len(rows) > 1 and any(abs(row.error) > _ANOTHER_AIRCRAFT for row in rows):
+        least, *_, most = sorted(rows, key=lambda row: -row.error)
+        raise InputError(
+            f"no one curve fits these flights: {least.name} drew {least.measured_w:.0f} W, and "
+            f"{most.name} {most.measured_w:.0f} W. Give the flights of one aircraft and load"
+        )
     for name, drawn in _drawn(checks, airframe, scenario.slot_s):
         other = _conditions(scenario, quad, drawn)
         rows.append(judged(name, other, power_fit.with_wind(curve, other), True))
     undetermined = power_fit.unshown(given)
-    notes += _notes(scenario, quad, rows, undetermined)
+    notes += _notes(scenario, quad, curve, rows, undetermined)
     return PowerFit(before, curve, rows, undetermined, notes)
 
 
@@ -150,8 +158,17 @@ def _conditions(scenario: Scenario, quad: Quadrotor, drawn: Consumption) -> Flow
     return Flown(drawn, drawn.wind or stated, (drawn.aircraft or quad).takeoff_kg / quad.mass_kg)
 
 
+def _standard_error(rows: list[Judged], curve: Power) -> float:
+    """Of the mean power, from stretches that each outlast a gust."""
+    errors = np.concatenate(
+        [(r.flown.predicted_w(curve) - r.flown.drawn.power_w) / r.measured_w for r in rows]
+    )
+    means = [part.mean() for part in np.array_split(errors, max(2, len(errors) // _GUST_S))]
+    return float(np.std(means, ddof=1)) / math.sqrt(len(means))
+
+
 def _notes(
-    scenario: Scenario, quad: Quadrotor, rows: list[Judged], undetermined: list[str]
+    scenario: Scenario, quad: Quadrotor, curve: Power, rows: list[Judged], undetermined: list[str]
 ) -> list[str]:
     fitted = [row for row in rows if not row.checked]
     speeds_m_s = np.concatenate([np.hypot(*row.flown.air_m_s.T).ravel() for row in fitted])
@@ -176,6 +193,11 @@ def _notes(
         notes.append("The curve is for still air; a scenario's quadrotor.wind_m_s adds the wind.")
     if any(row.flown.load != 1 for row in fitted):
         notes.append(f"The curve is for {quad.mass_kg:g} kg; quadrotor.payload_kg adds a load.")
+    if (unsure := _standard_error(fitted, curve)) > _UNSURE:
+        notes.append(
+            f"The power varies in ways that the curve does not explain, as in gusts, so its "
+            f"size is unsure by {unsure:.1%}, and its shape by more. Give more flight."
+        )
     if strays := [row.name for row in rows if abs(row.error) > _STRAY]:
         notes.append(
             f"The curve is over {_STRAY:.0%} off for {', '.join(strays)}. "

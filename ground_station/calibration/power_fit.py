@@ -36,6 +36,7 @@ _TERMS = {
     "rocking": {"jerk_w": 1.5},
 }
 _WATTS = "blade_w", "induced_w", "drag_ratio", "climb_n", "descent_n", "manoeuvre_w", "jerk_w"
+_ONLY_MULTIPLY = "air_density_kg_m3", "solidity", "disc_area_m2"  # `drag_ratio`
 _WIND_M_S = 4.0  # the standard deviation of a wind that nothing is known of
 _WINDS_TRIED = CALM, (5.0, 0.0), (-5.0, 0.0), (0.0, 5.0), (0.0, -5.0)
 _ALIKE_FOR_S = 4.0  # errors this close together have one cause, such as a gust
@@ -260,5 +261,5 @@ def _fit_own(start: Power, flights: Sequence[Flown]) -> Power:
         predicted_w = np.concatenate([f.predicted_w(part) for f in flights])
         return np.asarray((predicted_w - measured_w) / measured_w.mean())
 
-    search = ParameterSearch(start)
+    search = ParameterSearch(start, _ONLY_MULTIPLY)
     return search.rounded(search.refine(start, errors, tolerance=1e-6))

@@ -13,6 +13,7 @@ from ground_station.calibration.fit import calibrate, read_flights, read_recordi
 from sim_bridge.missions.power_meter import PowerMeter
 from sim_bridge.physics.aircraft import bridge_curve
 from sim_bridge.physics.airframe import at_rest
+from sim_bridge.physics.power import Power
 from sim_bridge.scenario import load_scenario
 from tests.ground_station import flights
 from tests.support import write_log
@@ -149,6 +150,25 @@ def test_a_folder_without_flights_and_a_check_without_power_are_refused(tmp_path
     pair = read_flights([save(tmp_path / "a.csv", rows), save(tmp_path / "b.csv", rows[:1230])])
     with pytest.raises(InputError, match=r"cannot be checked against b\.csv.* s in the air"):
         calibrate(FIELD, pair[:1], pair[1])
+
+
+def test_flights_of_two_aircraft_are_refused(tmp_path):
+    for name, load in ("light", 0), ("heavy", 6):
+        save(tmp_path / f"{name}.csv", wander(aircraft(f"payload_kg={load}"), reach=(0, 0, 0)))
+    with pytest.raises(InputError, match=r"no one curve .* light\.csv drew \d+ W, and heavy\.csv"):
+        calibrate(FIELD, read_flights([tmp_path]))
+
+
+def test_a_part_of_ones_own_is_fitted_too(tmp_path):
+    class Flat(Power, frozen=True):
+        level_w: float = 100.0
+
+        def power_w(self, velocity_m_s, previous_m_s, step_s):
+            return np.full(len(velocity_m_s), self.level_w)
+
+    rows = wander(aircraft(), reach=(0, 0, 0))
+    scenario, _ = fitted(tmp_path, rows, scenario=replace(FIELD, power=Flat()))
+    assert scenario.power.level_w == pytest.approx(watts(aircraft())[0], rel=0.01)
 
 
 def test_a_fit_to_the_bridge_leaves_its_rotors_as_they_were(tmp_path):
