@@ -81,7 +81,7 @@ def _with_files(settings: Settings, own_keys: set[str]) -> Scenario:
     from sim_bridge.inputs.placement import tell  # slow to import, as is the next
     from sim_bridge.scenario.site_files import with_site_files
 
-    scenario = with_site_files(scenario, own_keys)
+    scenario = with_site_files(scenario, own_keys & settings.keys())
     tell(scenario.input_notes)
     return scenario
 

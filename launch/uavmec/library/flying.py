@@ -93,7 +93,7 @@ def fly(
     with _for_other_processes(loaded if has_files else scenario) as source:
         request = FlightRequest(
             scenario=source,
-            overrides=overrides,
+            overrides=[] if has_files else overrides,
             agent_options={
                 "policy": name,
                 "seconds": seconds or (limits.PATTERN_S if pattern else None),

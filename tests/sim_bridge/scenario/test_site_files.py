@@ -43,6 +43,8 @@ def test_an_override_gives_the_same_before_and_after_loading(file, tmp_path):
     other = maps.files(tmp_path, area=maps.plan([maps.box(-50, -50, 500, 500)]))
     for changes in ["site.building_height_m=3"], ["users.count=2"], ["site.size_m=99"], other:
         assert with_overrides(scenario, changes) == load_scenario(file, changes)
+    write_scenario(scenario, written := tmp_path / "written.toml", str)
+    assert load_scenario(written, other).input_notes == load_scenario(file, other).input_notes
     assert lowest_m(with_overrides(scenario, ["site.building_height_m=3"])) == 3
     moved = with_overrides(scenario, other)
     assert moved.users.fixed[0].x_m == pytest.approx(scenario.users.fixed[0].x_m + 50, abs=0.05)
