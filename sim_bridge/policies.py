@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import trained_models
 from sim_bridge.missions import find_mission, missions
 from sim_bridge.missions.scenario import Scenario
+from sim_bridge.scenario import scenario_from_dict
 from sim_bridge.scenario.layers import is_own
 from uav_agent.errors import InputError, RunError, command, unknown
 from uav_agent.policy.contract import Checked, Contract, Floats
@@ -39,6 +40,22 @@ def load_policy(name: str | None, scenario: Scenario) -> LoadedPolicy:
     model = load_model(model_path(name, scenario), mission.contract)
     model.check_fit(scenario.slot_s, scenario.users.count)
     return LoadedPolicy(name, model, model.sha256)
+
+
+def training_warning(name: str, policy: Any, scenario: Scenario) -> str | None:
+    """What to say of a model that is used outside what it was trained for."""
+    if not (info := getattr(policy, "info", None)) or not hasattr(info, "ranges"):
+        return None
+    try:
+        trained = info.ranges or scenario_from_dict(info.scenario)
+    except InputError:  # it was trained with a user's own part, which a model never runs
+        return None
+    if not (found := find_mission(scenario.mission).outside_training(scenario, trained)):
+        return None
+    return (
+        f"{name} is outside what it was trained for: {'; '.join(found)}. "
+        f"Compare it with the rules, or make a model for this scenario with {command('train')}"
+    )
 
 
 def model_path(name: str, scenario: Scenario) -> Path:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 # their messages as their caller would.
 SPELLING = "UAVMEC_SPELLING"
 
-_FLAGS = {"overrides": "set", "policies": "policy"}
+_FLAGS = {"from_": "from", "overrides": "set", "policies": "policy"}
 
 
 class InputError(ValueError):

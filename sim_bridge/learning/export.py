@@ -116,7 +116,7 @@ def _export(
         layout=policy.layout
         and onnx_model.TrainedLayout(*(side.tolist() for side in policy.layout)),
         columns=reference.columns,
-        ranges=policy.ranges or {name: (v, v) for name, v in mission.conditions(scenario).items()},
+        ranges=policy.ranges,
         scenario=stored_scenario,
         command=command,
         seed=seed,

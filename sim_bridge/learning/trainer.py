@@ -41,7 +41,7 @@ class Exportable(NamedTuple):
     memory_size: int = 1
     users: int | None = None  # if it is tied to one count
     layout: tuple[Any, Any] | None = None  # users (K, 3) and servers (S, 3), if tied to one site
-    ranges: dict[str, tuple[float, float]] | None = None  # it trained in; by default its scenario's
+    ranges: dict[str, tuple[float, float]] | None = None  # of the conditions that it met
     start: StartingPoint | None = None
 
 

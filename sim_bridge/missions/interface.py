@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 S = TypeVar("S", bound=Scenario)
 
+Ranges = dict[str, tuple[float, float]]  # the least and the most of each condition
 UserFigures = dict[str, tuple[float | str | None, str]]  # by heading: the value and its unit
 
 
@@ -66,6 +67,9 @@ class Mission(ABC, Generic[S]):
     algorithms: Mapping[
         str, str
     ] = {}  # each a `learning.trainer.Trainer`; the first is the default
+    # What `train` compares its result with: these models, and the best of these baselines.
+    shipped_models: Sequence[str] = ()
+    rules: Sequence[str] = ()
     trains_on_one_layout = False  # so a trained model is judged on its seed's episode 0 alone
     logs_plans = False  # a `Plan` each second, in place of an `Observation` and a `Decision` a slot
     forwards_tasks = False  # so real devices need the onboard task server even with no worker
@@ -75,12 +79,8 @@ class Mission(ABC, Generic[S]):
         """Its own keys that cannot act in this use, beside `unused_in_any_mission`."""
         return ()
 
-    def conditions(self, scenario: S) -> dict[str, float]:
-        """What a model must have met in training to be trusted in this scenario."""
-        return {}
-
-    def doubts(self, scenario: S, policy: Any) -> list[str]:
-        """A sentence for each way in which the scenario is outside what a model was trained for."""
+    def outside_training(self, scenario: S, trained: "S | Ranges") -> list[str]:
+        """In words, each way in which a scenario is unlike a model's own, or its ranges."""
         return []
 
     # In the simulator.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sim_bridge.missions.scenario import Scenario
 from sim_bridge.physics.aircraft import POWER_KEYS, is_given, power_curve
+from sim_bridge.physics.channel import AirToGround
 from sim_bridge.physics.power import RotaryWing
 
 
@@ -23,14 +24,13 @@ class Unused(NamedTuple):
 
 def unused_in_any_mission(scenario: Scenario, use: Use) -> Iterator[Unused]:
     yield from _of_the_aircraft(scenario, use)
-    if not use.flies:
-        limits = "site.margin_m", "site.braking_m_s2", "site.floor_m", "site.ceiling_m"
-        yield Unused(limits, "only a flight has the limiter")
+    yield from _of_the_surroundings(scenario)
     if not use.flies and not scenario.site.free_altitude:
         yield Unused(("airframe.climb_lag_s",), "site.free_altitude is false")
     if not use.simulates_devices:
-        simulated = "mobility", "reports", "users.tracks", "users.table", "users.columns"
-        yield Unused(simulated, "no device is simulated")
+        simulated = "mobility", "users.tracks", "users.table", "users.columns"
+        faults = "reports.delay_slots", "reports.loss_fraction", "reports.position_noise_m"
+        yield Unused(simulated + faults, "no device is simulated")
     if scenario.users.tracks is not None:
         yield Unused(("mobility",), "users follow users.tracks")
     elif scenario.users.fixed:
@@ -39,6 +39,25 @@ def unused_in_any_mission(scenario: Scenario, use: Use) -> Iterator[Unused]:
         yield Unused(("users.columns",), "users.tracks and users.table name no file")
     if not scenario.site.buildings:
         yield Unused(("site.building_height_m",), "site.buildings names no file")
+
+
+def _of_the_surroundings(scenario: Scenario) -> Iterator[Unused]:
+    channel = scenario.channel
+    if scenario.site.buildings:
+        yield Unused(("town",), "site.buildings gives the buildings")
+    elif not scenario.generated_town:
+        yield Unused(("town",), "town.built_share is 0")
+    if not scenario.has_buildings:
+        yield Unused(("site.building_clearance_m",), "the site has no buildings")
+    if isinstance(channel, AirToGround):
+        if scenario.has_buildings:
+            yield Unused(
+                ("channel.los_a", "channel.los_b"), "the buildings decide the line of sight"
+            )
+        if not channel.shadowing_db:
+            yield Unused(("channel.shadowing_s",), "channel.shadowing_db is 0")
+        if not channel.fading:
+            yield Unused(("channel.rician_k_db",), "channel.fading is false")
 
 
 def _of_the_aircraft(scenario: Scenario, use: Use) -> Iterator[Unused]:
@@ -62,7 +81,7 @@ def _of_the_aircraft(scenario: Scenario, use: Use) -> Iterator[Unused]:
         return
     of_motion = keys("thrust_n", "arm_m", "motor_lag_s", "gust_m_s", "gust_s")
     yield Unused(of_motion, "only the HIL bridge flies a rigid body in gusts")
-    if not use.simulates_battery:
+    if use.flies and not use.simulates_battery:
         yield Unused(keys("battery_wh"), "only a simulated flight has that battery")
     if type(power) is not RotaryWing:
         yield Unused(keys(*POWER_KEYS, "payload_kg"), "power.kind is not rotary-wing")

@@ -53,6 +53,7 @@ class Setup:
     service: Service
     needs_devices: bool
     power_w: Callable[[Vector, Vector, float], float]  # by the model: two velocities, and the step
+    warning: str | None  # about the policy: the operator hears it before arming, and it is logged
     drain_per_s: float  # of the charge in a hover; 0 if the scenario does not say
 
     start: Start
@@ -141,6 +142,8 @@ class Agent:
             f"Arm the drone at {setup.url}, climb to {setup.site.altitude_m:g} m, and fly for "
             f"{setup.slots * setup.slot_s:g} s {_whereabouts(setup.site, self._anchor)}?"
         )
+        if setup.warning:
+            setup.say(f"warning: {setup.warning}")
         if not setup.confirm(question):
             raise RunError("the operator did not confirm, so the drone was not armed")
         self._preflight = self._check(changing=not self._link.telemetry.armed, last=True)
@@ -195,6 +198,8 @@ class Agent:
         with Feed(setup.feed_endpoint, setup.keys, setup.log_path, self._take_order) as feed:
             time_s = ticker.vehicle().time_s
             feed.publish(self._header(time_s))
+            if setup.warning:
+                journal.event(time_s, setup.warning, "warning")
             for failure in self._preflight.failures:
                 journal.event(time_s, f"preflight: {failure}", "warning")
             if self._start == "handover":

@@ -38,6 +38,9 @@ def note_unused_keys(scenarios: Iterable["Scenario"], **use: bool) -> None:
     from sim_bridge.missions.unused import Use
     from sim_bridge.scenario.unused_keys import notes, unused_keys
 
+    scenarios = list(scenarios)
+    if any(each.has_buildings and not each.channel.sees_buildings for each in scenarios):
+        say("note: buildings block no link here: this channel knows only distance and height")
     reasons = {k: why for each in scenarios for k, why in unused_keys(each, Use(**use)).items()}
     for note in notes(reasons):
         say(f"note: {note}")
@@ -50,7 +53,10 @@ def load_policy(policy: PolicyLike | None, scenario: "Scenario") -> tuple[str, A
     if callable(policy):
         name = getattr(policy, "__name__", type(policy).__name__)
         return name, policies.as_policy(name, policy, scenario)
-    return policies.load_policy(policy_name(policy), scenario)[:2]
+    name, loaded, _ = policies.load_policy(policy_name(policy), scenario)
+    if warning := policies.training_warning(name, loaded, scenario):
+        say(f"warning: {warning}")
+    return name, loaded
 
 
 def policy_name(policy: object) -> str | None:

@@ -16,6 +16,7 @@ from uavmec.library.result import Block, Result, TextTable
 if TYPE_CHECKING:
     from sim_bridge.experiments.claims import Findings
     from sim_bridge.experiments.jobs import Runner
+    from sim_bridge.experiments.sweep import Sweep
     from sim_bridge.experiments.sweep_files import Row
 
 Paper = Literal["ppo-dc", "pbjo"]
@@ -124,6 +125,7 @@ def sweep(
     )
     jobs = plan_jobs(grid, device)
     arguments.note_unused_keys(grid.load(changes) for _, changes, _ in grid.points())
+    _warn_of_models(grid)
     runs = run_jobs(jobs, _open_runner(folder, grid.settings(), workers, address, device, force))
     rows, note = files.summarise(runs), files.describe(grid, runs, device)
     files.write_data(grid, runs, rows, folder)
@@ -176,3 +178,14 @@ def _open_runner(
     workers = arguments.optional_whole("workers", workers, 0, 1024)
     claim_folder(out, settings, force)
     return Runner(out, usable_cores() if workers is None else workers, address, device, say)
+
+
+def _warn_of_models(grid: "Sweep") -> None:
+    """Once for each model, at the first point that is outside what it was trained for."""
+    from sim_bridge.policies import load_policy, training_warning
+
+    for name in grid.policies:
+        scenarios = (grid.load(changes) for _, changes, _ in grid.points())
+        warnings = (training_warning(name, load_policy(name, s).policy, s) for s in scenarios)
+        if warning := next(filter(None, warnings), None):
+            say(f"warning: {warning}")

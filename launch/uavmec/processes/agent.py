@@ -9,7 +9,7 @@ from sim_bridge.missions import find_mission
 from sim_bridge.missions.power_meter import PowerMeter
 from sim_bridge.missions.scenario import Scenario
 from sim_bridge.physics.battery import expected_drain_per_s
-from sim_bridge.policies import LoadedPolicy, load_policy
+from sim_bridge.policies import LoadedPolicy, load_policy, training_warning
 from sim_bridge.scenario import scenario_to_dict
 from uav_agent.autopilot.check import Permissions
 from uav_agent.errors import InputError, RunError, option
@@ -67,6 +67,7 @@ def run_agent(
         needs_devices=not pattern,
         power_w=PowerMeter(world).power_w,
         drain_per_s=expected_drain_per_s(world),
+        warning=training_warning(loaded.name, loaded.policy, world),
         start=start,
         may=may,
         current_sensor=current_sensor,

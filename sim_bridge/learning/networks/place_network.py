@@ -82,7 +82,7 @@ def features(inputs: list[Tensor], memory: Tensor) -> Features:
     given = dict(zip(PolicySettings._fields, torch.split(shared(settings), 1), strict=True))
     top_m_s, hover_w = given["max_speed_m_s"], given["hover_w"] + 1e-3
 
-    surveyed = point_links[..., 0].flatten(0, 1).permute(1, 2, 0).contiguous() + _LEAST_MBIT_S
+    surveyed = point_links.squeeze(-1).flatten(0, 1).permute(1, 2, 0).contiguous() + _LEAST_MBIT_S
     logs = surveyed.log()
     log_typical = logs.mean((0, 1))
     typical, log_ratio = log_typical.exp(), logs - log_typical
@@ -204,7 +204,7 @@ class PlaceNetwork(nn.Module):
         slot_s = settings[:, 0]
         memory = remember(users[..., 3], slot_s, memory)
         choice = self.act(features(named, memory), links.shape[1])
-        link_mbit = links[..., 0] * slot_s[:, None, None] + 1e-9
+        link_mbit = links.squeeze(-1) * slot_s[:, None, None] + 1e-9
         scores = self.scores(*choice[1:], users[:, None, :, 2], link_mbit)
         if self.favour_quiet:  # a quiet user's buffer stays empty for longer
             least_mbit_s = links.mean((2, 3))[..., None] / 100

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sim_bridge.missions.interface import Ranges
 from sim_bridge.missions.serve.scenario import ServeScenario
 from sim_bridge.missions.trace import user_demands
 from sim_bridge.physics.draws import Draws
-
-Ranges = dict[str, tuple[float, float]]
 
 
 class _Condition(NamedTuple):
@@ -29,6 +28,8 @@ _CONDITIONS = {
     "max_speed_m_s": _Condition("the greatest speed", " m/s", 1.3),
     "slot_s": _Condition("the slot", " s", 1.3),
 }
+# Of a model that gives only its scenario. It may have been trained on others with other loads.
+_BUILT_IN = "size_m", "floor_m", "ceiling_m", "rate_mbit_s", "buffer_s", "buildings"
 
 
 def conditions(scenario: ServeScenario) -> dict[str, float]:
@@ -57,9 +58,12 @@ def widened(ranges: Ranges, met: Mapping[str, float]) -> Ranges:
     return {name: (min(values), max(values)) for name, values in known.items()}
 
 
-def outside(scenario: ServeScenario, ranges: Ranges) -> list[str]:
+def outside_training(scenario: ServeScenario, trained: ServeScenario | Ranges) -> list[str]:
     """In words, each condition of the scenario that is well outside its range."""
-    met, found = conditions(scenario), []
+    met, found, ranges = conditions(scenario), [], trained
+    if isinstance(ranges, ServeScenario):
+        own = conditions(ranges)
+        ranges = {name: (own[name], own[name]) for name in _BUILT_IN}
     for name, (words, unit, leeway) in _CONDITIONS.items():
         low, high = ranges.get(name, (0.0, np.inf))
         if not low / leeway <= met[name] <= high * leeway:

@@ -60,15 +60,19 @@ def play(scenario: ServeScenario, policy: Policy, slots: Iterator[Slot]) -> Iter
 
 
 def is_over(scenario: ServeScenario, total: SlotTotals, state: dynamics.State) -> Mask:
-    """Which episodes have met the objective's stop rule, or must turn home for their battery."""
+    """Which episodes have met the objective's stop rule, or must turn home for their battery.
+
+    Like the agent, it looks at the battery once a second.
+    """
     over = np.zeros(len(total.seconds), bool)
     if (finished := scenario.objective.finished(total, state.backlog_mbit)) is not None:
         over |= finished
-    if scenario.power.hovers and not scenario.airframe.idealised:
+    due = (total.seconds + scenario.slot_s / 2) % 1 < scenario.slot_s
+    if scenario.runs_on_battery and due.any():
         drones, power_w = state.drones, (total.energy_j / total.seconds)[:, None]
         charge = state.battery_fraction
         low = battery.must_return(scenario, drones.position_m, charge, drones.velocity_m_s, power_w)
-        over |= low.all(axis=1)
+        over |= due & low.all(axis=1)
     return over
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from sim_bridge.missions.interface import Comparison, Mission, ServiceRecords, UserFigures
 from sim_bridge.missions.serve import episodes as simulation
 from sim_bridge.missions.serve import metrics
-from sim_bridge.missions.serve.conditions import conditions
+from sim_bridge.missions.serve.conditions import outside_training
 from sim_bridge.missions.serve.contract import CONTRACT, Policy, ask
 from sim_bridge.missions.serve.decision import Memory, decide
 from sim_bridge.missions.serve.devices import ServeDevices
@@ -60,6 +60,8 @@ class ServeMission(Mission[ServeScenario]):
         "around": f"{__package__}.ppo_dc.baselines:Around",
         "aco": f"{__package__}.ppo_dc.baselines:AntColony",
     }
+    shipped_models = ("general",)
+    rules = "hover", "centroid", "pursuit", "lookout"
     algorithms = {
         "gradient": f"{_ALGORITHMS}.gradient.trainer:GradientTrainer",
         "ppo": f"{_ALGORITHMS}.hybrid:SetPpoTrainer",
@@ -68,7 +70,7 @@ class ServeMission(Mission[ServeScenario]):
     }
 
     unused = staticmethod(unused)
-    conditions = staticmethod(conditions)
+    outside_training = staticmethod(outside_training)
     simulate = staticmethod(simulation.simulate)
     estimates = staticmethod(metrics.estimates)
     rollout = staticmethod(rollout)

@@ -6,6 +6,7 @@ from sim_bridge.missions.scenario import Scenario
 from sim_bridge.missions.serve.objective import Waiting
 from sim_bridge.physics.airframe import Airframe
 from sim_bridge.physics.demand import Bursty, Demand
+from sim_bridge.physics.draws import Draws
 from sim_bridge.physics.objective import Objective
 from sim_bridge.physics.queues import Computing
 from uav_agent.flight.airspace import Airspace, airspace_of
@@ -19,6 +20,15 @@ class ServeScenario(Scenario, frozen=True):
     demand: Demand = Bursty()
     computing: Computing = Computing()
     objective: Objective = Waiting()
+
+    @property
+    def has_random_channel(self) -> bool:
+        return self.channel.randomness(self.world, Draws.for_training(0, 1)) is not None
+
+    @property
+    def runs_on_battery(self) -> bool:
+        """The paper's aircraft do not."""
+        return self.power.hovers and not self.airframe.idealised
 
     @property
     def airspace(self) -> Airspace:

@@ -6,7 +6,6 @@ from sim_bridge.missions.serve.contract import Policy
 from sim_bridge.missions.serve.decision import Memory, as_modelled, decide
 from sim_bridge.missions.serve.rate_map import RateMap
 from sim_bridge.missions.serve.scenario import ServeScenario
-from sim_bridge.physics.draws import Draws
 from uav_agent.flight.state import Guidance
 from uav_agent.flight.vehicle import Vehicle
 from uav_agent.policy.thread import PolicyThread
@@ -25,8 +24,7 @@ class ServeService:
         self._modelled_mbit_s: dict[str, float] = {}  # each user's rate in this tick, uncorrected
         self._surveyed: Observation | None = None
         # A simulated device's link is the model's own, but for the channel's randomness.
-        draws = Draws.for_episodes(seed, [0])
-        self._is_random = scenario.channel.randomness(scenario.world, draws) is not None
+        self._is_random = scenario.has_random_channel
         self._thread: PolicyThread[tuple[Decision, Memory]] = PolicyThread()
         self._memory = Memory.empty(policy)
         self._modelled_mbit = 0.0  # the server's backlog of simulated tasks

@@ -31,6 +31,17 @@ def train(
     ] = None,
     device: Annotated[str, Option(help="A torch device, such as cpu or cuda.")] = "cpu",
     resume: Annotated[bool, Option("--resume", help="Go on from the run's checkpoint.")] = False,
+    from_: Annotated[
+        str | None,
+        Option("--from", metavar="MODEL", help="Start from a model's weights, such as general's."),
+    ] = None,
+    workers: Annotated[
+        int | None,
+        Option(help="Processes. Their number changes no result.", show_default="one for each core"),
+    ] = None,
+    compare: Annotated[
+        bool, Option(help="End by comparing the result with general and the best rule.")
+    ] = True,
     tune: Annotated[
         list[str] | None,
         Option(metavar="KEY=VALUE", help="Change a setting of the algorithm. Repeatable."),
@@ -50,6 +61,9 @@ def train(
             seed=seed,
             device=device,
             resume=resume,
+            from_=from_,
+            workers=workers,
+            compare=compare,
             tune=tune,
             overrides=overrides,
             force=force,

@@ -19,7 +19,8 @@ from sim_bridge.learning.algorithms.gradient.settings import GradientSettings
 from sim_bridge.learning.algorithms.gradient.soap import Soap
 from sim_bridge.learning.forked import Forked
 from sim_bridge.learning.trainer import Exportable, StartingPoint, Update
-from sim_bridge.missions.serve.conditions import Ranges, widened
+from sim_bridge.missions.interface import Ranges
+from sim_bridge.missions.serve.conditions import widened
 from sim_bridge.missions.serve.scenario import ServeScenario
 from uav_agent.errors import RunError, option
 
@@ -115,4 +116,6 @@ class GradientTrainer:
     def policy(self) -> Exportable:
         shape = {"network": self._settings.network, "width": self._settings.width}
         start = StartingPoint("gradient", shape, self._networks.state_dict())
-        return Exportable(self._networks[0], self._memory_size, ranges=self._ranges, start=start)
+        return Exportable(
+            self._networks[0], self._memory_size, ranges=self._ranges or None, start=start
+        )
