@@ -3,13 +3,13 @@ BIN := .venv/bin
 
 .PHONY: demo test check install
 
-# Train, export, compare, fly and report. Each run has a folder of its own, so none is lost.
+# Show, train, compare, export, fly and report. Each run has a folder of its own, so none is lost.
 demo: OUT := demo/$(shell date +%Y%m%d-%H%M%S)
 demo: install
-	$(BIN)/uavmec train field --seconds 60 --out $(OUT)/run
+	$(BIN)/uavmec show town --out $(OUT)/town.png
+	$(BIN)/uavmec train town --seconds 60 --out $(OUT)/run
 	$(BIN)/uavmec export $(OUT)/run --out $(OUT)/model.onnx
-	$(BIN)/uavmec evaluate field --policy centroid --policy hover --policy $(OUT)/model.onnx
-	$(BIN)/uavmec fly field --policy $(OUT)/model.onnx --seconds 120 --speed 10 --log $(OUT)/flight.mcap
+	$(BIN)/uavmec fly town --policy $(OUT)/model.onnx --seconds 120 --speed 10 --log $(OUT)/flight.mcap
 	$(BIN)/uavmec report $(OUT)/flight.mcap --out $(OUT)/report.html
 
 # Most of a flight test is waiting, so there are more workers than cores.

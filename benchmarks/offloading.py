@@ -20,7 +20,7 @@ import numpy as np
 from sim_bridge.missions.relay import episodes as relay
 from sim_bridge.missions.relay.layouts import layouts
 from sim_bridge.missions.serve.episodes import play
-from sim_bridge.missions.serve.metrics import add, metrics
+from sim_bridge.missions.serve.metrics import metrics
 from sim_bridge.missions.trace import trace
 from sim_bridge.physics.draws import Draws
 from sim_bridge.policies import load_policy
@@ -101,14 +101,18 @@ def offer(scenario, devices, slots):
     return tasks
 
 
-def serving(policy, seed):
-    scenario = load_scenario("field", NO_LOCAL)
+def busy_then_quiet(scenario, seed):
     busy, quiet = (round(seconds / scenario.slot_s) for seconds in (BUSY_S, DRAIN_S))
     slots = list(islice(trace(scenario, Draws.for_episodes(seed, [0])), 1 + busy + quiet))
     slots[-quiet:] = [slot._replace(offered_mbit=0 * slot.offered_mbit) for slot in slots[-quiet:]]
-    total = None
-    for _, sums in play(scenario, load_policy(policy, scenario).policy, iter(slots)):
-        total = add(total, sums)
+    return slots
+
+
+def serving(policy, seed):
+    scenario = load_scenario("field", NO_LOCAL)
+    slots = busy_then_quiet(scenario, seed)
+    *_, last = play(scenario, load_policy(policy, scenario).policy, iter(slots))
+    total = last.so_far
     with Flight() as flight:
         flight.fly("field", scenario.computing.server_mbit_s, set=NO_LOCAL, policy=policy)
         devices = flight.devices(slots[0].users_m[0].tolist(), limit_rate=True)

@@ -26,7 +26,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("traine
 BLOCK = re.compile(r"(?:<!-- needs: ([^>]+) -->\n)?^```(\w+)\n(.*?)^```", re.M | re.S)
 # Added to each command of that name, to cut its budget down. The last of two options wins.
 SMALLER = {
-    "train": "--steps 1",
+    "train": "--steps 1 --no-compare",
     "evaluate": "--set duration_s=3",
     "sweep": "--seeds 1 --episodes 2 --set duration_s=3",
     "reproduce": "--budget smoke",

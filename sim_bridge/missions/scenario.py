@@ -63,7 +63,7 @@ class Scenario(Section, frozen=True):
     name: Annotated[
         str, Meta(min_length=1, max_length=255, description="Shown in reports; the file's name")
     ] = "field"
-    default_policy: Annotated[str, Meta(description="The policy when none is named")] = "field"
+    default_policy: Annotated[str, Meta(description="The policy when none is named")] = "general"
     slot_s: Annotated[float, key(0.02, 2, "Length of a slot: one decision")] = 0.1
     duration_s: Annotated[float, key(0.1, 86_400, "Length of an episode")] = 300.0
     site: Site = Site()

@@ -3,7 +3,8 @@
 import pytest
 import torch
 
-from sim_bridge.learning.algorithms.gradient.trainer import GradientSettings, GradientTrainer
+from sim_bridge.learning.algorithms.gradient.settings import GradientSettings
+from sim_bridge.learning.algorithms.gradient.trainer import GradientTrainer
 from sim_bridge.learning.checkpoint import load_checkpoint
 from sim_bridge.learning.export import export_run
 from sim_bridge.learning.run import train
@@ -18,6 +19,7 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CU
     [
         ("field", []),
         ("field", ["reports.delay_slots=2", "reports.loss_fraction=0.2"]),
+        ("town", []),
         ("ppo-dc", []),
     ],
 )

@@ -5,7 +5,6 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from sim_bridge.evaluation import evaluate
-from sim_bridge.learning.algorithms.gradient import trainer
 from sim_bridge.learning.checkpoint import load_checkpoint
 from sim_bridge.learning.export import TorchPolicy, export_run, trained_policy
 from sim_bridge.learning.networks.set_network import SetNetwork
@@ -24,7 +23,7 @@ def weights(run):
 
 def test_a_few_updates_beat_centroid(tmp_path):
     field = load_scenario("field")
-    train(field, tmp_path, steps=20 * 200 * 128, tune=["batch_users=1024"])
+    train(field, tmp_path, steps=8 * 40 * 128, tune=["batch_users=512"])
     policies = {
         "trained": TorchPolicy(trained_policy(tmp_path)),
         "centroid": load_policy("centroid", field).policy,
@@ -34,7 +33,7 @@ def test_a_few_updates_beat_centroid(tmp_path):
 
 
 def test_windows_grow_until_they_fill_an_episode(tmp_path):
-    steps, tune = [0], ["batch_users=8", "window_slots=70", "width=4"]  # one episode in a batch
+    steps, tune = [0], ["batch_users=8", "window_slots=70", "width=4", "lanes=1"]  # one episode in a batch
     scenario = load_scenario("field", ["duration_s=12"])
     train(scenario, tmp_path, steps=1300, tune=tune, watch=lambda now: steps.append(now.steps))
     windows = np.diff(steps).tolist()
@@ -43,22 +42,22 @@ def test_windows_grow_until_they_fill_an_episode(tmp_path):
 
 
 @pytest.mark.parametrize("delay_slots", [1, 3])
-def test_the_gradient_stays_bounded_with_late_and_lost_reports(tmp_path, monkeypatch, delay_slots):
-    monkeypatch.setattr(trainer, "_FIRST_WINDOW_SLOTS", 200)  # it takes so long to explode
+def test_the_gradient_stays_bounded_with_late_and_lost_reports(tmp_path, delay_slots):
+    tune = ["batch_users=64", "lanes=1", "first_window_slots=200"]  # it takes so long to explode
     faults = [f"reports.delay_slots={delay_slots}", "reports.loss_fraction=0.1", "users.count=4"]
-    done = train(load_scenario("field", faults), tmp_path, steps=1, tune=["batch_users=64"])
+    done = train(load_scenario("field", faults), tmp_path, steps=1, tune=tune)
     assert done.steps == 200 * 16
     assert done.figures["gradient_norm"] < 1e4
 
 
-def test_a_seed_gives_the_same_weights_even_through_an_interruption(tmp_path):
+def test_a_seed_gives_the_same_weights_on_any_cores_and_through_an_interruption(tmp_path):
     def run(name, seed, **options):
-        return train(SHORT, tmp_path / name, steps=700, tune=TINY, seed=seed, **options)
+        return train(SHORT, tmp_path / name, steps=1400, tune=TINY, seed=seed, **options)
 
     whole = run("whole", 1)
     run("other", 2)
-    assert run("cut", 1, watch=lambda now: now.steps > 350).share < 1
-    assert train(SHORT, tmp_path / "cut", resume=True).steps == whole.steps
+    assert run("cut", 1, watch=lambda now: now.steps > 700, workers=2).share < 1
+    assert train(SHORT, tmp_path / "cut", resume=True, workers=2).steps == whole.steps
     assert torch.equal(weights(tmp_path / "cut"), weights(tmp_path / "whole"))
     assert not torch.equal(weights(tmp_path / "other"), weights(tmp_path / "whole"))
     curves = [EventAccumulator(str(tmp_path / name)).Reload() for name in ("whole", "cut")]
