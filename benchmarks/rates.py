@@ -69,7 +69,11 @@ def flown(policy, seed, corrects):
         flight.await_service(devices[0])
         tasks = offer(scenario, devices, slots)
         delays_s = [task.delay_s for task in tasks if task.delay_s is not None]
-        return f"{np.mean(delays_s):.2f} s", f"{len(delays_s) / len(tasks):.1%}", f"{flight.land():.1%}"
+        return (
+            f"{np.mean(delays_s):.2f} s",
+            f"{len(delays_s) / len(tasks):.1%}",
+            f"{flight.land():.1%}",
+        )
 
 
 def main():

@@ -60,7 +60,9 @@ def main():
     results = []
     for number in range(options.sites):
         scenario = random_site(np.random.default_rng([options.seed, number, 1]), SPREAD)
-        results.append((scenario, *measure(scenario, options.model, options.seed, options.episodes)))
+        results.append(
+            (scenario, *measure(scenario, options.model, options.seed, options.episodes))
+        )
     results.sort(key=lambda result: -result[-1].value)
     ratios = [ratio.value for *_, ratio in results]
     heading("Sites", "Episodes on each", "Geometric mean of the ratio", "Least", "Greatest", "Lost")

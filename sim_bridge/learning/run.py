@@ -135,7 +135,10 @@ def _check_same(earlier: Checkpoint, plan: Checkpoint) -> None:
         for run in (earlier, plan)
     )
     for key, value in was.items():
-        if key not in ("name", "default_policy", "input_notes", *SITE_FILES) and now.get(key) != value:
+        if (
+            key not in ("name", "default_policy", "input_notes", *SITE_FILES)
+            and now.get(key) != value
+        ):
             if is_stored(key):
                 raise InputError(f"cannot resume: the site's files now give another {key}")
             raise InputError(f"cannot resume: the run has {key} = {value}, not {now.get(key)}")

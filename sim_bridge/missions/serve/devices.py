@@ -37,7 +37,7 @@ class ServeDevices:
         before, after = (self._drones(motion) for motion in (start, end))
         state = dynamics.linked(scenario, self._state._replace(drones=before), slot.roofs_m)
         weights = np.array([[[name == user for name in self.names]]], np.float32)
-        energy_j = dynamics.flight_energy_j(scenario, after.velocity_m_s, before.velocity_m_s)
+        energy_j = dynamics.flight_energy_j(scenario, after, before)
         flown = dynamics.Flown(after, after.velocity_m_s, after.velocity_m_s, energy_j)
         self._state, sums = dynamics.serve_users(scenario, state, flown, weights, slot)
         self._total = tally(scenario, self._total, sums, after.position_m, slot.roofs_m)

@@ -101,11 +101,7 @@ def step(
     """
     asked_m_s = within_airframe(scenario, velocity_m_s)
     drones, allowed_m_s = fly(scenario, state.drones, asked_m_s, slot.chance)
-    energy_j = flight_energy_j(scenario, drones.velocity_m_s, state.drones.velocity_m_s)
-    if scenario.power.counts_jerk:
-        now, before = drones.acceleration_m_s2, state.drones.acceleration_m_s2
-        energy_j = energy_j + scenario.rocking_w(now, before, scenario.slot_s) * scenario.slot_s
-    flown = Flown(drones, asked_m_s, allowed_m_s, energy_j)
+    flown = Flown(drones, asked_m_s, allowed_m_s, flight_energy_j(scenario, drones, state.drones))
     state, sums = serve_users(scenario, state, flown, weights, slot)
     changed = flown.asked_m_s != flown.allowed_m_s
     limited_s = sums.seconds * (changed[..., 0] | changed[..., 1]).any(axis=1)
@@ -138,11 +134,16 @@ def fly(
     return airframe.fly(drones, allowed_m_s, scenario.slot_s, chance), allowed_m_s
 
 
-def flight_energy_j(scenario: ServeScenario, velocity_m_s: Array, previous_m_s: Array) -> Array:
-    """(...): of a slot between two velocities (..., 3)."""
-    now, before = velocity_m_s.reshape(-1, 3), previous_m_s.reshape(-1, 3)
-    power_w = scenario.power_w(now, before, scenario.slot_s)
-    return power_w.reshape(velocity_m_s.shape[:-1]) * scenario.slot_s
+def flight_energy_j(scenario: ServeScenario, after: Drone, before: Drone) -> Array:
+    """(...): of a slot between two states, whose vectors are (..., 3)."""
+    slot_s = scenario.slot_s
+    now_m_s, then_m_s = (drones.velocity_m_s.reshape(-1, 3) for drones in (after, before))
+    power_w = scenario.power_w(now_m_s, then_m_s, slot_s).reshape(after.velocity_m_s.shape[:-1])
+    if scenario.power.counts_jerk:
+        power_w = power_w + scenario.rocking_w(
+            after.acceleration_m_s2, before.acceleration_m_s2, slot_s
+        )
+    return power_w * slot_s
 
 
 def serve_users(

@@ -33,7 +33,10 @@ def test_a_few_updates_beat_centroid(tmp_path):
 
 
 def test_windows_grow_until_they_fill_an_episode(tmp_path):
-    steps, tune = [0], ["batch_users=8", "window_slots=70", "width=4", "lanes=1"]  # one episode in a batch
+    steps, tune = (
+        [0],
+        ["batch_users=8", "window_slots=70", "width=4", "lanes=1"],
+    )  # one episode in a batch
     scenario = load_scenario("field", ["duration_s=12"])
     train(scenario, tmp_path, steps=1300, tune=tune, watch=lambda now: steps.append(now.steps))
     windows = np.diff(steps).tolist()

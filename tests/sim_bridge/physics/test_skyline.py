@@ -70,7 +70,10 @@ def test_the_distance_to_the_nearest_wall_or_roof_is_exact(kind):
             over_m = (z - roofs_m[episode % len(roofs_m)]).clip(min=0)
             exact_m = min(60, np.hypot(shapely.distance(shapely.Point(x, y), plots), over_m).min())
             inside += exact_m == 0
-            assert found_m[episode] == pytest.approx(exact_m, abs=1e-3) or found_m[episode] < exact_m == 0
+            assert (
+                found_m[episode] == pytest.approx(exact_m, abs=1e-3)
+                or found_m[episode] < exact_m == 0
+            )
     assert inside
 
 

@@ -194,9 +194,12 @@ def test_a_restart_on_a_new_connection_is_no_rival_and_loses_nothing(roster):
 
 
 @pytest.mark.parametrize(
-    ("backlog_mbit", "sent_mbit", "share"), [(5, 0.1, 0.2), (5, 1.5, 3), (0.1, 0.1, 1), (5, 0, 0.02)]
+    ("backlog_mbit", "sent_mbit", "share"),
+    [(5, 0.1, 0.2), (5, 1.5, 3), (0.1, 0.1, 1), (5, 0, 0.02)],
 )
-def test_a_rate_is_corrected_only_by_slots_that_the_link_limited(roster, backlog_mbit, sent_mbit, share):
+def test_a_rate_is_corrected_only_by_slots_that_the_link_limited(
+    roster, backlog_mbit, sent_mbit, share
+):
     for slot in range(40):
         report(roster, slot, slot=slot, backlog_mbit=backlog_mbit, sent_mbit=slot * sent_mbit)
         roster.user("a").grants.append((slot, 0.5))

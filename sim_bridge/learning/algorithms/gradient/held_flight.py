@@ -35,13 +35,8 @@ def fly_held(
     )
     path = (exact + change).permute(1, 2, 4, 3, 0)  # (slots, fields, B, D, 3)
 
-    velocity_m_s = path[:, 1]
-    previous_m_s = torch.cat([drones.velocity_m_s[None], velocity_m_s[:-1]])
-    energy_j = dynamics.flight_energy_j(scenario, velocity_m_s, previous_m_s)
-    if scenario.power.counts_jerk:
-        before = torch.cat([drones.acceleration_m_s2[None], path[:-1, 2]])
-        rocking_w = scenario.rocking_w(path[:, 2], before, scenario.slot_s)
-        energy_j = energy_j + rocking_w * scenario.slot_s
+    before = torch.cat([given[:, None, :-1].permute(1, 2, 4, 3, 0), path[:-1]])
+    energy_j = dynamics.flight_energy_j(scenario, Drone(*path.unbind(1)), Drone(*before.unbind(1)))
     refused_m_s = refused_m_s.permute(0, 3, 2, 1)
     allowed_m_s = torch.where(refused_m_s == 0, asked_m_s, asked_m_s.detach() - refused_m_s)
     return [

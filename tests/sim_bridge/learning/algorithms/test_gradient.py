@@ -25,14 +25,15 @@ TOWN = load_scenario("town", ["site.altitude_m=80", "duration_s=4"])
 
 def test_held_flight_has_the_simulators_path_and_below_its_limits_its_gradient():
     first, *slots = (
-        map_arrays(torch.from_numpy, slot) for slot in islice(trace(TOWN, Draws.for_training(0, 2)), 11)
+        map_arrays(torch.from_numpy, slot)
+        for slot in islice(trace(TOWN, Draws.for_training(0, 2)), 11)
     )
 
     def by_autograd(drones, command, held):
         asked = dynamics.within_airframe(TOWN, command)
         for slot in held:
             before, (drones, allowed) = drones, dynamics.fly(TOWN, drones, asked, slot.chance)
-            energy_j = dynamics.flight_energy_j(TOWN, drones.velocity_m_s, before.velocity_m_s)
+            energy_j = dynamics.flight_energy_j(TOWN, drones, before)
             yield dynamics.Flown(drones, asked, allowed, energy_j)
 
     def run(fly):

@@ -39,7 +39,9 @@ class Ram:
 
 def test_users_start_and_stay_outdoors():
     town = load_scenario("town", ["mobility.spread_m_s=4"])
-    users_m = np.concatenate([b.users_m for b in islice(blocks(town, Draws.for_episodes(1, range(16))), 3)])
+    users_m = np.concatenate(
+        [b.users_m for b in islice(blocks(town, Draws.for_episodes(1, range(16))), 3)]
+    )
     plots = shapely.union_all([shapely.Polygon(b.outline_m) for b in episode_buildings(town, 1, 0)])
     assert not shapely.contains_xy(plots, users_m[..., 0], users_m[..., 1]).any()
     assert users_m.min() >= 0 and users_m.max() <= 500
@@ -49,7 +51,9 @@ def test_users_start_and_stay_outdoors():
 def test_an_episode_has_its_own_town_and_users_whatever_the_batch():
     town = load_scenario("town")
     alone, among = (next(trace(town, Draws.for_episodes(3, e))) for e in ([2], range(4)))
-    assert (alone.roofs_m[0] == among.roofs_m[2]).all() and (alone.users_m[0] == among.users_m[2]).all()
+    assert (alone.roofs_m[0] == among.roofs_m[2]).all() and (
+        alone.users_m[0] == among.users_m[2]
+    ).all()
     assert [b.height_m for b in episode_buildings(town, 3, 2)] == alone.roofs_m[0].tolist()
     assert (among.roofs_m[0] != among.roofs_m[1]).any()
 
@@ -64,7 +68,9 @@ def test_a_blocked_link_loses_19_db_more():
 
 def test_the_rules_have_their_reference_order_and_power():
     town = load_scenario("town", ["duration_s=100"])
-    hover, centroid, lookout = (figures(town, name, 64) for name in ("hover", "centroid", "lookout"))
+    hover, centroid, lookout = (
+        figures(town, name, 64) for name in ("hover", "centroid", "lookout")
+    )
     assert hover["cost"] > 1.2 * centroid["cost"] > 1.2**2 * lookout["cost"]
     watts = [each["power_w"] for each in (hover, centroid, lookout)]
     assert watts == pytest.approx([168.5, 148.0, 151.5], rel=0.02)
@@ -76,7 +82,10 @@ def test_a_survey_holds_the_rates_from_open_points_only():
     made = survey(town, np.float32([[[30, 250, 120]]]), first.users_m, first.roofs_m, None)
     points_m, is_open, rates = (array[0, 0] for array in made[:3])
     assert points_m[1].tolist() == [50, 250, 120] and points_m[37].tolist() == [250, 250, 120]
-    assert is_open[[1 + 6, 13 + 6]].tolist() == [1, 0]  # westward, 20 m is on the site and 50 is not
+    assert is_open[[1 + 6, 13 + 6]].tolist() == [
+        1,
+        0,
+    ]  # westward, 20 m is on the site and 50 is not
     assert is_open[LEVEL_POINTS:].tolist() == [0, 1]  # at the ceiling
     assert (rates[is_open == 0] == rates[0]).all()
 
@@ -97,7 +106,12 @@ def test_the_drone_may_not_fly_among_a_generated_towns_roofs():
 
 
 def test_a_low_battery_ends_the_service():
-    small, large = (figures(load_scenario("field", [f"quadrotor.battery_wh={wh}", "duration_s=100"]), "hover", 2) for wh in (8, 77))
+    small, large = (
+        figures(
+            load_scenario("field", [f"quadrotor.battery_wh={wh}", "duration_s=100"]), "hover", 2
+        )
+        for wh in (8, 77)
+    )
     assert 20 < small["service_s"] < 80 and large["service_s"] == pytest.approx(100)
     assert small["power_w"] == pytest.approx(large["power_w"])
 
@@ -109,13 +123,17 @@ def test_shadowing_and_fading_have_their_statistics_and_leave_the_tasks_alone():
     def gains(clear, **keys):
         channel = replace(plain.channel, **keys)
         block = next(blocks(replace(plain, channel=channel), Draws.for_episodes(0, range(64))))
-        assert (block.offered_mbit == next(blocks(plain, Draws.for_episodes(0, range(64)))).offered_mbit).all()
+        assert (
+            block.offered_mbit == next(blocks(plain, Draws.for_episodes(0, range(64)))).offered_mbit
+        ).all()
         link = LinkEnds(*ends, np.array(clear), block.radio.astype(float))
         return 2 ** (channel.link_mbit_s(link) - channel.link_mbit_s(link._replace(random=None)))
 
     shadow_db = 10 * np.log10(gains(1.0, shadowing_db=6, shadowing_s=5))
     assert shadow_db.std() == pytest.approx(6, rel=0.06)
-    assert np.corrcoef(shadow_db[0].ravel(), shadow_db[50].ravel())[0, 1] == pytest.approx(0.37, abs=0.1)
+    assert np.corrcoef(shadow_db[0].ravel(), shadow_db[50].ravel())[0, 1] == pytest.approx(
+        0.37, abs=0.1
+    )
     rayleigh, rician = gains(0.0, fading=True), gains(1.0, fading=True)
     assert (rayleigh.mean(), rayleigh.var(), rician.mean()) == pytest.approx((1, 1, 1), rel=0.04)
     assert rician.var() == pytest.approx(21 / 121, rel=0.04)
@@ -137,7 +155,11 @@ class EastIsBetter(Channel, frozen=True):
 
 @pytest.mark.parametrize(("corrects", "share"), [(True, 0.25), (False, 1)])
 def test_a_policy_is_given_rates_that_are_corrected_by_what_was_sent(corrects, share):
-    busy = ["users.count=3", "demand.idle_mbit_s=1", f"reports.correct_rates={str(corrects).lower()}"]
+    busy = [
+        "users.count=3",
+        "demand.idle_mbit_s=1",
+        f"reports.correct_rates={str(corrects).lower()}",
+    ]
     scenario = replace(load_scenario("field", busy), channel=EastIsBetter())
     slots = trace(scenario, Draws.for_episodes(0, [0]))
     *_, last = islice(play(scenario, load_policy("hover", scenario).policy, slots), 600)
