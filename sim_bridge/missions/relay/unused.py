@@ -8,16 +8,10 @@ from sim_bridge.missions.unused import Unused, Use
 
 def unused(scenario: RelayScenario, use: Use) -> Iterator[Unused]:
     yield Unused(("reports",), "a relay's reports are always perfect")
-<<<<<<< HEAD
     yield Unused(("site.free_altitude",), "a relay always chooses its height, within [hover]")
     yield Unused(("town",), "a relay takes buildings only from site.buildings")
     of_chance = ("shadowing_db", "shadowing_s", "fading", "rician_k_db")
     yield Unused(tuple(f"channel.{key}" for key in of_chance), "a relay has the expected rates")
-    if not scenario.site.map.buildings:
-        yield Unused(("site.building_clearance_m",), "the site has no buildings")
-=======
-    yield Unused(("channel.shadowing_db", "channel.fading"), "a relay plans with expected rates")
->>>>>>> d045bd3 (Start training from a model, compare the result, and warn of a model out of range)
     if not use.flies:
         limits = "site.margin_m", "site.braking_m_s2", "site.floor_m", "site.ceiling_m"
         yield Unused(limits, "only a flight has the limiter")

@@ -13,6 +13,7 @@ from tests.support import uavmec as command
 # Small, and loaded enough for every limit to be met.
 BASES = {
     "field": {
+        "town.tallest_m": 5,  # low enough for a town to be turned on
         "duration_s": 6,
         "computing.buffer_mbit": 1,
         "computing.server_ghz": 3,
@@ -20,6 +21,7 @@ BASES = {
         "demand.idle_s": 2,
     },
     "ppo-dc": {
+        "town.tallest_m": 5,
         "duration_s": 6,
         "site.size_m": 20,
         "computing.buffer_mbit": 0.2,
@@ -29,6 +31,8 @@ BASES = {
 }
 ANCHOR = {"site.latitude_deg", "site.longitude_deg", "site.ground_amsl_m"}  # see test_tracks.py
 SET_FOR_THE_USER = {"quadrotor.described", "power.from_bridge"}  # see test_aircraft.py
+# These act only on a policy that climbs or presses on the edge, or in a long episode: test_town.py.
+AT_A_LIMIT = {"site.free_altitude", "site.braking_m_s2", "quadrotor.battery_wh"}
 OTHER_VALUES = {
     "site.floor_m": 50,
     "site.building_height_m": 20,
@@ -49,7 +53,7 @@ def changed(key, value):
         return not value
     if key.endswith(("count", "delay_slots")) and isinstance(value, int):
         return value + 1
-    return OTHER_VALUES.get(key) or (value * 0.6 if value else 0.5)
+    return OTHER_VALUES.get(key, value * 0.6 if value else 0.5)
 
 
 @pytest.mark.parametrize("preset", BASES)
@@ -60,7 +64,7 @@ def test_each_key_acts_or_is_named(preset):
     keys = [k for k, v in values.items() if not isinstance(v, str) and k not in ANCHOR]
     keys = [k for k in keys if k != "format_version" and k not in ("users.tracks", "users.columns")]
     keys = [k for k in keys if k not in SITE_FILES and not is_stored(k)]  # see test_site_files.py
-    keys = [k for k in keys if k not in SET_FOR_THE_USER]
+    keys = [k for k in keys if k not in SET_FOR_THE_USER | AT_A_LIMIT]
     for key in keys:
         scenario = uavmec.load_scenario(base, {key: changed(key, values[key])})
         if (figures(scenario) != before) == (key in unused_keys(scenario, Use())):
@@ -71,7 +75,7 @@ def test_each_key_acts_or_is_named(preset):
 
 def test_a_preset_has_no_notes_and_a_changed_key_has_one():
     uses = Use(), Use(trains=True), Use(flies=True, simulates_devices=False)
-    for preset in "field", "ppo-dc", "pbjo", "relay":
+    for preset in "field", "town", "ppo-dc", "pbjo", "relay":
         assert not any(unused_keys(uavmec.load_scenario(preset), use) for use in uses)
     words = "--set=quadrotor.gust_m_s=2", "--set=airframe.max_speed_m_s=15", "--set=duration_s=1"
     said = command("evaluate", "field", "--policy=hover", "--episodes=1", *words).stderr

@@ -114,7 +114,7 @@ def test_a_part_and_a_policy_may_be_made_in_the_notebook(tmp_path):
     played = uavmec.rollout(scenario, fullest, overrides="users.count=3")
     assert (played.policy, played.users_m.shape) == ("fullest", (1, 200, 3, 2))
     assert 0.25 < played.sent_mbit.max() < 0.301
-    run = uavmec.train(scenario, tmp_path / "run", steps=1, tune={"batch_users": 8})
+    run = uavmec.train(scenario, tmp_path / "run", steps=1, tune={"batch_users": 8}, compare=False)
     assert uavmec.export(run, tmp_path / "model.onnx").max_error < 1e-3
     with pytest.raises(uavmec.InputError, match="put it in a file"):
         uavmec.fly(scenario, log=tmp_path / "f.mcap")

@@ -182,7 +182,7 @@ def test_an_unknown_column_is_named():
     class Mistaken(Ram):
         columns = {"links": ["rate_mbit"]}
 
-    with pytest.raises(InputError, match="Mistaken: unknown column of links.*'rate_mbit_s'"):
+    with pytest.raises(InputError, match=r"Mistaken: unknown column of links.*'rate_mbit_s'"):
         figures("field", Mistaken)
 
 
