@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from sim_bridge.missions.serve.settings import PolicySettings
-from uav_agent.errors import unknown
+from uav_agent.errors import InputError, unknown
 from uav_agent.policy.contract import Columns, Contract, Floats, Shape
 from uav_agent.policy.observation import COLUMNS, Sight, named_inputs, simple_inputs
 
@@ -35,6 +35,8 @@ def _named(columns: Columns) -> Contract:
         for column in wanted:
             if column not in known:
                 raise unknown(f"column of {name}", column, known)
+    if not any("D" in _AXES[name] for name in columns):
+        raise InputError("name a column of drones or links too: they give the count of drones")
     return Contract(
         "serve",
         inputs={name: (*_AXES[name], len(wanted)) for name, wanted in columns.items()}

@@ -150,7 +150,14 @@ def test_an_export_matches_torch_keeps_an_own_channel_and_holds_no_path(tmp_path
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path)
         scenario = load_scenario("field", ["channel.kind=radio.py:Weak", "users.count=1"])
-    train(scenario, tmp_path, steps=1, tune=TINY, seed=3, command="uavmec train mine.toml")
+    train(
+        scenario,
+        tmp_path,
+        steps=1,
+        tune=[*TINY, "network=set"],
+        seed=3,
+        command="uavmec train mine.toml",
+    )
     radio.unlink()
     assert export_run(tmp_path, tmp_path / "model.onnx") < 1e-4
 

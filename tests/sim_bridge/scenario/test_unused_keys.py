@@ -22,6 +22,7 @@ BASES = {
     },
     "ppo-dc": {
         "town.tallest_m": 5,
+        "town.buildings_per_km2": 2000,
         "duration_s": 6,
         "site.size_m": 20,
         "computing.buffer_mbit": 0.2,

@@ -71,6 +71,7 @@ def test_a_run_from_general_begins_as_general_and_says_how_it_compares(tmp_path)
     assert "the best rule" in str(run)
 
     model = uavmec.export(run, tmp_path / "mine.onnx")
+    assert b"place_network" not in model.out.read_bytes()
     again = uavmec.train(TOWN, tmp_path / "again", steps=1, from_=model, tune=tune, compare=False)
     first, second = (next(trained_policy(each.out).module.parameters()) for each in (run, again))
     assert torch.allclose(first, second, atol=1e-4)

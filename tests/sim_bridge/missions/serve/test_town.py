@@ -29,9 +29,9 @@ class Ram:
     """Flat out on a bearing that turns slowly, and up and down by turns."""
 
     memory_size = 1
-    columns = {"users": ["backlog_mbit"], "settings": ["slot_s"]}
+    columns = {"drones": ["z_m"], "users": ["backlog_mbit"], "settings": ["slot_s"]}
 
-    def __call__(self, users, settings, memory):
+    def __call__(self, drones, users, settings, memory):
         time_s = memory[:, :1, 0] + 40 * np.arange(len(users))[:, None]
         way = np.stack([np.cos(time_s / 40), np.sin(time_s / 40), np.cos(time_s / 25)], axis=-1)
         return 50 * way, users[:, None, :, 0], memory + settings[:, None]
@@ -157,7 +157,8 @@ class EastIsBetter(Channel, frozen=True):
 def test_a_policy_is_given_rates_that_are_corrected_by_what_was_sent(corrects, share):
     busy = [
         "users.count=3",
-        "demand.idle_mbit_s=1",
+        "demand.idle_mbit_s=0.25",
+        "demand.busy_mbit_s=0.25",
         f"reports.correct_rates={str(corrects).lower()}",
     ]
     scenario = replace(load_scenario("field", busy), channel=EastIsBetter())
