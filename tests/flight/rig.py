@@ -9,6 +9,7 @@ import subprocess
 import msgspec
 
 from ground_station.live.orders import give_order
+from sim_bridge.scenario import load_scenario
 from tests.flight.breakdowns import breakdown
 from tests.flight.observer import OFFBOARD, Observer, sender_url
 from tests.support import UAVMEC, wait_for
@@ -51,6 +52,7 @@ class Rig:
         self.folder = folder
         self.log, self.ground_log = folder / "onboard.mcap", folder / "ground.mcap"
         self.site = Site(size_m=60, altitude_m=5, floor_m=3, ceiling_m=30)
+        self._source = None  # a scenario's file and overrides, in place of that site
         self.px4 = ["--px4", px4] if px4 else []
         self.drone = Observer()
         self.tap = self.drone.tap
@@ -69,7 +71,8 @@ class Rig:
     def close(self):
         for process in reversed(self.processes):
             # Only the autopilot has anything to clear away.
-            process.send_signal(signal.SIGTERM if process.name == "autopilot" else signal.SIGKILL)
+            tidy = process.name in ("autopilot", "hil")
+            process.send_signal(signal.SIGTERM if tidy else signal.SIGKILL)
             process.wait()
         self.drone.close()
         self._reservation.close()
@@ -87,9 +90,15 @@ class Rig:
 
     @property
     def scenario(self):
+        if self._source:
+            return self._source
         site = msgspec.structs.asdict(self.site) | {"map": None}  # that is read from the files
         keys = {f"site.{k}": str(v).replace("True", "true") for k, v in site.items() if v}
         return ["field", *(f"--set={k}={v}" for k, v in (keys | {"users.count": 3}).items())]
+
+    def use_site(self, path, *overrides):
+        self.site = load_scenario(str(path), list(overrides)).site
+        self._source = [path, *(f"--set={override}" for override in overrides)]
 
     def change_site(self, **keys):
         self.site = msgspec.structs.replace(self.site, **keys)
@@ -111,11 +120,11 @@ class Rig:
         self.processes.append(process)
         return process
 
-    def start_autopilot(self, speed=1, radio=True):
+    def start_autopilot(self, speed=1, radio=True, command="autopilot"):
         urls = sender_url(self.drone.link), self.autopilot_url, f"udpout://{self._fleet_link}"
         links = [f"--link={url}" for url in urls]
         options = "--speed", speed, *self.px4, *["--no-radio"] * (not radio)
-        self.spawn("autopilot", *self.scenario, *links, *options)
+        self.spawn(command, *self.scenario, *links, *options)
         self.drone.connect()
         return self.drone
 

@@ -140,8 +140,8 @@ def _vehicle_checks(link: Link, vehicle: Vehicle, site: Site) -> list[Check]:
             "site near home",
             outside_m <= _MAX_HOME_DISTANCE_M,
             f"the drone or its home is {outside_m:,.0f} m from the site",
-            f"take off within {_MAX_HOME_DISTANCE_M:.0f} m, or correct site.latitude_deg and "
-            "site.longitude_deg (are they swapped?)",
+            f"take off within {_MAX_HOME_DISTANCE_M:.0f} m, or correct {site.anchored_by} "
+            "(are latitude and longitude swapped?)",
         ),
         Check(
             "site level with home",

@@ -13,6 +13,7 @@ from uav_agent.flight.vehicle import Target, Vehicle
 from uav_agent.site import Site, Vector
 
 _HEIGHT_STEP_M = 1.0  # the height asked for is never further than this from the present one
+_HEIGHT_ERROR_M = 0.5  # PX4 holds a height this well, so the drone aims this far inside its limits
 _CLIMB_LAG_S = 0.3  # about how long PX4 takes to reach a rate of climb
 _ARREARS_M = 1.0  # of a climb that the drone could not fly, it makes up no more than this
 
@@ -32,6 +33,12 @@ def heights_m(site: Site, home_z_m: float = 0.0) -> tuple[float, float]:
     return min(least_m, site.ceiling_m), site.ceiling_m
 
 
+def aimed_heights_m(site: Site, vehicle: Vehicle) -> tuple[float, float]:
+    floor_m, ceiling_m = heights_m(site, vehicle.home.z)
+    inset_m = min(_HEIGHT_ERROR_M, (ceiling_m - floor_m) / 2)
+    return floor_m + inset_m, ceiling_m - inset_m
+
+
 def limit(
     velocity: tuple[float, float],
     z_m: float,
@@ -43,7 +50,8 @@ def limit(
     """The nearest safe setpoint to a horizontal velocity, and to a height that may be moving.
 
     Until the service begins, the allowed area is stretched to hold `start`, so that a drone
-    which takes off beside the site is not dragged in before it has climbed.
+    which takes off beside the site is not dragged in before it has climbed. Nor is it lifted to
+    the floor.
     """
     if not all(map(math.isfinite, (*velocity, z_m, climb_m_s))):
         velocity, z_m, climb_m_s = (0.0, 0.0), vehicle.position.z, 0.0
@@ -53,8 +61,8 @@ def limit(
     vx, vy = airspace.limit_sideways(*vectors).tolist()
 
     height_m = vehicle.position.z
-    floor_m, ceiling_m = heights_m(site, vehicle.home.z)
-    error_m = _clip(z_m, min(floor_m, height_m), ceiling_m) - height_m
+    floor_m, ceiling_m = aimed_heights_m(site, vehicle)
+    error_m = _clip(z_m, min(floor_m, height_m) if start else floor_m, ceiling_m) - height_m
     step_m = _clip(error_m, -_HEIGHT_STEP_M, _HEIGHT_STEP_M)
     # PX4 adds its own 1/s times the step to this.
     vz = _clip(error_m + climb_m_s, -DESCENT_M_S, CLIMB_M_S) - step_m

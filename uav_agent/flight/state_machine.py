@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from uav_agent.flight import authority, battery
-from uav_agent.flight.limiter import climbing, heights_m, limit, route, towards
+from uav_agent.flight.limiter import aimed_heights_m, climbing, limit, route, towards
 from uav_agent.flight.state import (
     COMPLETED,
     FLYING,
@@ -172,7 +172,7 @@ def _offering(state: FlightState, inputs: Inputs, config: FlightConfig) -> Step:
 
 def _flying(state: FlightState, inputs: Inputs, config: FlightConfig) -> Step:
     vehicle, guidance, site = inputs.vehicle, inputs.guidance, config.site
-    floor_m, ceiling_m = heights_m(site, vehicle.home.z)
+    floor_m, ceiling_m = aimed_heights_m(site, vehicle)
     point = guidance.point._replace(z=min(max(guidance.point.z, floor_m), ceiling_m))
     inputs = inputs._replace(guidance=guidance._replace(point=point))
     state = _keep_count(state, inputs)
@@ -188,7 +188,7 @@ def _flying(state: FlightState, inputs: Inputs, config: FlightConfig) -> Step:
     if state.hold_z_m is not None:
         z_m = state.hold_z_m
     elif state.phase is Phase.CLIMBING:
-        z_m = site.altitude_m
+        z_m = min(site.altitude_m, ceiling_m)
         if vehicle.position.z > z_m - 1:
             state = _enter(state, Phase.TRANSIT, inputs)
     else:

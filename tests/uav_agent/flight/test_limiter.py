@@ -3,12 +3,15 @@ from collections import deque
 
 import numpy as np
 import pytest
+import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from sim_bridge.physics.airframe import VelocityLoop, at_rest
+from tests.uav_agent.flight.sites import ELL, free_area
 from tests.uav_agent.flight.vehicles import CENTRE, PARKED, SITE
-from uav_agent.flight.limiter import limit, reachable, towards
+from uav_agent.flight.limiter import limit, reachable, route, towards
 from uav_agent.site import Site, Vector
 
 AIRFRAMES = {
@@ -86,3 +89,29 @@ def test_a_drone_that_starts_beside_the_site_climbs_straight_up():
 
 def test_a_hover_point_is_brought_within_the_limits():
     assert reachable(Vector(-7, 300, 500), SITE) == (0, 100, SITE.ceiling_m)
+
+
+def test_a_limited_setpoint_says_so():
+    at_edge = PARKED._replace(position=Vector(110, 50, 12))
+    assert limit((10, 0), 12, at_edge, SITE).limited
+    assert not limit((-1e6, 0), 12, at_edge, SITE).limited  # only its speed was too great
+
+
+def test_it_reaches_a_point_that_a_corner_hides():
+    point = reachable(Vector(110, 280, 30), ELL)
+    track = list(fly(ELL, VelocityLoop(), (280, 110), lambda _, v: route(point, v, ELL), 70))
+    assert shapely.contains_xy(free_area(ELL), [v.position[:2] for v in track]).all()
+    assert math.dist(track[-1].position[:2], point[:2]) < 0.7
+
+
+def test_a_hover_point_keeps_out_of_zones_and_over_the_roofs():
+    relay = replace(ELL, free_altitude=False, floor_m=5)
+    x, y, z = reachable(Vector(172, 60, 5), relay)
+    assert (x, z) == pytest.approx((162, 17), abs=0.6)
+    assert free_area(ELL).contains(shapely.Point(x, y))
+
+
+def test_a_take_off_near_a_drawn_edge_climbs_straight_up():
+    beside = PARKED._replace(position=Vector(6, 60, 1))
+    assert limit((0, 0), 30, beside, ELL, start=beside.position).velocity[:2] == (0, 0)
+    assert limit((0, 0), 30, beside, ELL).velocity.x > 0.5
