@@ -39,7 +39,7 @@ class Rammer:
 
     def push(self, way_m):
         east, north = 1e3 * np.asarray(way_m) / max(math.hypot(*way_m), 1e-6)
-        self._rig.steer(f"{east} {north} {self.climb_m_s}" if self.climb_m_s else f"{east} {north}")
+        self._rig.steer(f"{east} {north} {self.climb_m_s}")
 
     def run_up(self, target_m, within_m=70):
         """At full speed, until the nearest place to the target is near, and in sight."""

@@ -40,6 +40,14 @@ def steered(uav, users, memory):
     wrong = {"nan": "nan nan", "shape": "5 5 5", "overrun": "5 0"}
     velocity = np.array([wrong.get(order, order).split()], np.float32)
     return velocity, users[..., 2], memory + 1
+
+
+def steered_in_3d(users, memory):
+    velocity = [*Path(__file__).with_name("steer").read_text().split(), 0][:3]
+    return np.array([[velocity]], np.float32), users[:, None, :, 0], memory
+
+
+steered_in_3d.columns = {"users": ["backlog_mbit"]}
 """
 # They shorten the waits for take-off and landing, and change nothing that is judged.
 QUICK = {"COM_SPOOLUP_TIME": 0.2, "MPC_TKO_RAMP_T": 1.0, "MPC_XY_CRUISE": 10.0}
@@ -98,6 +106,7 @@ class Rig:
 
     def use_site(self, path, *overrides):
         self.site = load_scenario(str(path), list(overrides)).site
+        self.policy = f"{self.folder / 'policy.py'}:steered_in_3d"
         self._source = [path, *(f"--set={override}" for override in overrides)]
 
     def change_site(self, **keys):

@@ -60,11 +60,14 @@ def test_neither_ramming_nor_the_agents_death_breaches_it(drawn):
     drone, rammer = drawn.serve(speed=6), Rammer(drawn)
     assert [command for command, *_ in items_of(drone)] == [5001] * 6 + [5004] + [5002] * 4
 
-    drawn.steer("0 0")
+    began_s = drone.time_s
     rammer.run_up(np.array(HOUSE), within_m=15)
     assert "on a building" in drawn.order("land")
-    for target in TOWER, (100, 100):
+    for target, rammer.climb_m_s in (TOWER, 1e3), ((100, 100), -1e3):
         rammer.ram(np.array(target), seconds=12)
+    floor_m, ceiling_m = rammer.heights_m(began_s)
+    assert 10 < floor_m < 11
+    assert 15 < ceiling_m < 16
     rammer.run_up(np.array([-30, 0]), within_m=20)
     rammer.until_braking(np.array(ZONE))
     rammer.stop_agent()
