@@ -6,6 +6,7 @@ it reads by itself. The site's area must be a QGroundControl plan with a home.
 
 import argparse
 import contextlib
+import gc
 import io
 import math
 import sys
@@ -132,6 +133,7 @@ def main():
     if arguments.wind and not arguments.px4:
         parser.error("--wind needs --px4")
     sys.setswitchinterval(1e-4)  # the thread that carries the agent's link must not wait
+    gc.disable()  # nor for a collection that walks every message of a long flight
     heading("Flight", "Boundary", "Zones", "Buildings", "Heights")
     inside = [fly(case, arguments) for case in arguments.cases]
     sys.exit(None if all(inside) else "breached")

@@ -46,6 +46,7 @@ class Rammer:
         goal_m = self._airspace.nearest(tuple(target_m + self._home_m))
 
         def is_near():
+            assert self._drone.mode == OFFBOARD
             place_m = self.place_m + self._home_m
             waypoint_m = self._airspace.waypoint(tuple(place_m), goal_m)
             self.push(waypoint_m - place_m)
