@@ -66,6 +66,20 @@ def die_at_concave_corner(rig, rammer):
     return die_braking(rig, rammer, np.array(corner_m), "a concave corner")
 
 
+def die_at_tower(rig, rammer):
+    """After ramming it at the floor."""
+    tower = rammer.survey.footprints[rammer.survey.heights_m.argmax()]
+    tower_m = np.array(tower.centroid.coords[0])
+    rig.until_serving()
+    rammer.climb_m_s = -1e3
+    rig.drone.until(
+        lambda: rammer.push((0, 0)) or rig.drone.height_m < rig.site.floor_m + 2, "floor", 300
+    )
+    rammer.ram(tower_m, seconds=25)
+    rammer.run_up(np.zeros(2), within_m=20)
+    return die_braking(rig, rammer, tower_m, "the tallest building, after ramming it")
+
+
 def die_over_home(rig, rammer):
     """So that Return begins over home, where it would descend at once."""
     rig.until_serving()
@@ -93,6 +107,7 @@ CASES = {
     "zone": die_at_zone,
     "corner": freeze_at_corner,
     "concave": die_at_concave_corner,
+    "tower": die_at_tower,
     "home": die_over_home,
     "climb": die_climbing,
 }
