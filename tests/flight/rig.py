@@ -42,12 +42,12 @@ def steered(uav, users, memory):
     return velocity, users[..., 2], memory + 1
 
 
-def steered_in_3d(users, memory):
+def steered_in_3d(links, memory):
     velocity = [*Path(__file__).with_name("steer").read_text().split(), 0][:3]
-    return np.array([[velocity]], np.float32), users[:, None, :, 0], memory
+    return np.array([[velocity]], np.float32), links[..., 0], memory
 
 
-steered_in_3d.columns = {"users": ["backlog_mbit"]}
+steered_in_3d.columns = {"links": ["rate_mbit_s"]}
 """
 # They shorten the waits for take-off and landing, and change nothing that is judged.
 QUICK = {"COM_SPOOLUP_TIME": 0.2, "MPC_TKO_RAMP_T": 1.0, "MPC_XY_CRUISE": 10.0}

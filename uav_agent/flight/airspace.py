@@ -73,7 +73,7 @@ class Airspace(ABC):
 
     def limit_climb(self, climb_m_s: Array, height_m: Array) -> Array:
         floor_m, ceiling_m = self._site.service_heights_m
-        per_s = 1 / (_COAST_S + self._late_s)
+        per_s = 1 / (_COAST_S + 2 * self._late_s)
         least, most = (floor_m - height_m) * per_s, (ceiling_m - height_m) * per_s
         climb_m_s = np.minimum(np.maximum(climb_m_s, least), most)
         return np.minimum(np.maximum(climb_m_s, -DESCENT_M_S), CLIMB_M_S)

@@ -9,6 +9,7 @@ import shapely
 from shapely import Polygon
 
 from uav_agent.errors import InputError
+from uav_agent.policy.observation import Array
 from uav_agent.site import Building, Point, Ring, Site, SiteMap
 
 HOME_TOLERANCE_M = 5.0  # how far from the site's home the drone may really take off
@@ -16,6 +17,7 @@ HOME_ROOM_M = 10.0  # around home: that, and the room beside Return's line
 _BESIDE_RETURN_M = 3.0  # for gusts, and the error of the GPS
 _DETAIL_M = 0.5  # what a simpler outline may give up, at first
 _MOST_EDGES = 48
+_EDGES_AT_ONCE = 50
 
 Shape = Any  # a geometry of shapely's
 
@@ -81,7 +83,7 @@ def returnable_area(site: Site) -> Polygon:
     _insist_on_room(site, tall)
     free = permitted_area(site).difference(grown(tall, site.building_clearance_m))
     free = part_at(grown(free, -_BESIDE_RETURN_M - _DETAIL_M), home).simplify(_DETAIL_M)
-    seen = part_at(free.difference(_shadows(free, home)), home)
+    seen = part_at(free.intersection(_unshadowed(free, home)), home)
     detail_m = _DETAIL_M
     while True:
         area = part_at(grown(seen, -detail_m), home).simplify(detail_m)
@@ -113,18 +115,29 @@ def _insist_on_room(site: Site, tall: Shape) -> None:
             )
 
 
-def _shadows(free: Polygon, home: Point) -> Shape:
-    """All that lies behind an edge, as seen from anywhere in the disc around home."""
+def _unshadowed(free: Polygon, home: Point) -> Shape:
+    """The nearest edges come first, since in a town they hide most of the others."""
+    rings = [shapely.get_coordinates(ring) for ring in shapely.get_rings(free)]
+    lines = np.concatenate([np.stack([ring[:-1], ring[1:]], axis=1) for ring in rings])
+    lines = lines[np.linalg.norm(lines - home, axis=-1).min(axis=1).argsort()]
+    seen, far_m = grown(free.envelope, 1), 4 * math.dist(free.bounds[:2], free.bounds[2:])
+    while len(lines):
+        nearest, lines = np.split(lines, [_EDGES_AT_ONCE])
+        seen = seen.difference(_shadows(nearest, home, far_m))
+        shapely.prepare(seen)
+        lines = lines[shapely.intersects(seen, shapely.linestrings(lines))]
+    return seen
+
+
+def _shadows(lines: Array, home: Point, far_m: float) -> Shape:
+    """All that lies behind the edges (E, 2, 2), as seen from anywhere in the disc around home."""
     angles = np.arange(12) * math.tau / 12
     radius_m = HOME_TOLERANCE_M / math.cos(math.pi / 12)
     eyes = np.array(home) + radius_m * np.stack([np.cos(angles), np.sin(angles)], axis=-1)
-    rings = [shapely.get_coordinates(ring) for ring in shapely.get_rings(free)]
-    lines = np.concatenate([np.stack([ring[:-1], ring[1:]], axis=1) for ring in rings])
     away = lines[:, :, None] - eyes
     away /= np.linalg.norm(away, axis=-1, keepdims=True)
     between = away.sum(axis=1)  # so that the shadow of a long, near edge is deep enough too
     between /= np.linalg.norm(between, axis=-1, keepdims=True)
-    far_m = 4 * math.dist(free.bounds[:2], free.bounds[2:])
     ends = (lines[:, :, None] + far_m * away).reshape(len(lines), -1, 2)
     corners = np.concatenate([lines, ends, lines[:, :1] + far_m * between], axis=1)
     return shapely.union_all(shapely.convex_hull(shapely.multipoints(corners)))

@@ -34,8 +34,7 @@ class Contract(NamedTuple):
         Only the highest score counts, so an infinite one is allowed: −inf rules a choice out.
         The policy's memory is its own affair.
         """
-        sizes: dict[str | int, int] = {"D": 1}  # for a policy that asks nothing of the drones
-        sizes |= {
+        sizes = {
             axis: size
             for shape, array in zip(self.inputs.values(), inputs, strict=True)
             for axis, size in zip(shape, array.shape, strict=True)
