@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -95,5 +95,12 @@ def _sheet(reported: Reported) -> dict[str, object]:
             figures.provenance(flight),
             figures.devices(flight),
         ],
-        "scenario": msgspec.json.format(msgspec.json.encode(flight.header.scenario)).decode(),
+        "scenario": _scenario_text(flight.header.scenario),
     }
+
+
+def _scenario_text(stored: dict[str, Any]) -> str:
+    """Without the corners of what the map draws, which may run to a million lines."""
+    if isinstance(site := stored.get("site"), dict):
+        stored = stored | {"site": {key: value for key, value in site.items() if key != "map"}}
+    return msgspec.json.format(msgspec.json.encode(stored)).decode()

@@ -37,6 +37,8 @@ def unused_in_any_mission(scenario: Scenario, use: Use) -> Iterator[Unused]:
         yield Unused(("mobility",), "the devices of users.table stand still")
     else:
         yield Unused(("users.columns",), "users.tracks and users.table name no file")
+    if scenario.site.map.boundary_m:
+        yield Unused(("site.margin_m",), "a drawn boundary has no margin")
     if not scenario.site.buildings:
         yield Unused(("site.building_height_m",), "site.buildings names no file")
 

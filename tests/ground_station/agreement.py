@@ -93,8 +93,8 @@ def _check_text(page, figures):
         (tile, note), cells = tiles[LABELS[key]], table[LABELS[key]]
         assert _shows(tile, value) and _shows(cells[0], value), key
         if predicted:
-            assert _shows(note.split()[1], predicted[key]), key
-            assert _shows(cells[1], predicted[key]), key
+            assert _shows(note.split()[1], predicted.get(key)), key
+            assert _shows(cells[1], predicted.get(key)), key
     assert not flown or (over in table and f"are {over} of service" in page)
     ran, whole_j = tables["How it ran"], figures["flight_energy_j"]
     assert _shows(tiles["Energy"][0], figures["energy_j"] / 1000)

@@ -143,7 +143,7 @@ def _slot_records(time_s, slot, names, state, sums):
     uav, users = (array[0].tolist() for array in serve.observe(state))
     yield vehicle(time_s, *uav[:4])
     yield records.Observation(
-        time_s=time_s, slot=slot, names=names, uav=uav, users=users, fresh=[], late=False
+        time_s=time_s, slot=slot, names=names, uav=uav, users=users, fresh=[], late=False, z_m=30.0
     )
     served = names[int(np.argmax(sums.sent_mbit))]
     yield records.Decision(time_s=time_s, slot=slot, vx_m_s=uav[2], vy_m_s=uav[3], user=served)
