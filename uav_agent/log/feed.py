@@ -46,6 +46,7 @@ class Feed:
         self._ring = Ring(ring_bytes)
         self._published: deque[Record] = deque()
         self._time_s = 0.0
+        self._has_logged = False
         self._stations: dict[bytes, tuple[float, int]] = {}  # when each last asked, and for what
         self._closing = threading.Event()
         self._complete = threading.Event()  # the ring holds all that was published
@@ -65,6 +66,14 @@ class Feed:
     def publish(self, record: Record) -> None:
         """Never blocks. The record is encoded later, so its lists must not be changed."""
         self._published.append(record)
+
+    def await_header(self) -> None:
+        """Wait until the first record is encoded, and in the onboard log if that is still kept."""
+        serving, *logging = self._threads
+        while (not self._ring.end and serving.is_alive()) or (
+            not self._has_logged and any(thread.is_alive() for thread in logging)
+        ):
+            time.sleep(_POLL_MS / 1000)
 
     def close(self) -> None:
         """Finish the log, and give the stations a few seconds to fetch the rest."""
@@ -153,6 +162,7 @@ class Feed:
                         sequence = entry.sequence + 1
                         time.sleep(0)
                 writer.flush()
+                self._has_logged = sequence > 0
             writer.close()
             if not complete or sequence < self._ring.end:
                 self._give_up_log(f"it has reached its limit of {max_bytes / 1e6:g} MB")

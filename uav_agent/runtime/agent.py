@@ -198,6 +198,8 @@ class Agent:
         with Feed(setup.feed_endpoint, setup.keys, setup.log_path, self._take_order) as feed:
             time_s = ticker.vehicle().time_s
             feed.publish(self._header(time_s))
+            if setup.site.map.buildings:  # encoding a city holds the interpreter for many ticks
+                feed.await_header()
             if setup.warning:
                 journal.event(time_s, setup.warning, "warning")
             for failure in self._preflight.failures:

@@ -154,3 +154,10 @@ def test_malformed_requests_get_no_reply_and_do_no_harm():
     ):
         fuzz()
     assert taken == []
+
+
+def test_the_header_can_be_waited_for_until_it_is_in_the_onboard_log(tmp_path):
+    with Feed("tcp://127.0.0.1:*", None, tmp_path / "a.mcap") as feed:
+        feed.publish(header())
+        feed.await_header()
+        assert [type(record) for record in read_log(tmp_path / "a.mcap")] == [type(header())]
