@@ -14,6 +14,7 @@ from uav_agent.net.sockets import connect, send
 from uav_agent.records import TOPICS, Ending
 from uav_agent.system.files import naming, replacing
 
+_MAX_REPLY_BYTES = 2**26  # a header holds the site's map twice, and that may be a city
 _PULL_PERIOD_S = 0.1
 _RETRY_S = 1.0
 _LAST_FETCH_S = 2.0
@@ -24,7 +25,7 @@ class Follower:
     """Keeps up with one feed, through lost links and restarts of either end."""
 
     def __init__(self, endpoint: str, keys: Path | None, wanted: dict[str, int]) -> None:
-        self.socket = connect(endpoint, keys)
+        self.socket = connect(endpoint, keys, max_bytes=_MAX_REPLY_BYTES)
         self.heard_at = -float("inf")
         self.current_at = -float("inf")  # when it last held all that the feed had
         self._wanted = wanted  # each session's next number

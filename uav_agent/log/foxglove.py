@@ -109,7 +109,8 @@ def _outlines(header: Header) -> GeoJSON:
     drawn, (west, south, east, north) = header.site.map, header.fence_m
 
     def closed(ring: Ring) -> list[tuple[float, float]]:
-        return [header.anchor.to_earth(*corner)[::-1] for corner in (*ring, ring[0])]
+        degrees = (header.anchor.to_earth(*corner) for corner in (*ring, ring[0]))
+        return [(round(longitude, 7), round(latitude, 7)) for latitude, longitude in degrees]
 
     def feature(name: str, kind: str, coordinates: object, colour: str = "") -> dict[str, object]:
         properties = {"name": name} | ({"style": {"color": colour, "weight": 1}} if colour else {})

@@ -17,7 +17,7 @@ from sim_bridge.inputs.maps.shapes import as_degrees, misplaced, read_file
 from uav_agent.errors import InputError
 from uav_agent.site import Anchor, Building
 
-MAX_BUILDINGS = 100_000  # near the site
+MAX_BUILDINGS, MAX_CORNERS = 100_000, 1_500_000  # near the site; so many fit in a log's header
 _COVERED = 0.9  # of a building's footprint, for its parts to stand in its place
 _SAME_TOWN_M = 1000.0
 
@@ -56,8 +56,11 @@ def _read(
     if not found:
         notes.append(f"{path.name}: none of its buildings is on or beside the site")
         return ()
-    if len(found) > MAX_BUILDINGS:
-        raise InputError(f"{path} has over {MAX_BUILDINGS:,} buildings on the site, the limit")
+    if len(found) > MAX_BUILDINGS or shapely.get_num_coordinates(shapes).sum() > MAX_CORNERS:
+        raise InputError(
+            f"{path} is over the limit of {MAX_BUILDINGS:,} buildings and {MAX_CORNERS:,} corners "
+            "on the site; draw a smaller boundary"
+        )
     if mended := int(broken[kept].sum()):
         notes.append(f"{path.name}: mended {counted(mended, 'footprint')} with crossed lines")
     heights_m = np.array([osm_tags.height_m(part.properties) for part in found], np.float64)

@@ -193,3 +193,13 @@ def test_malformed_replies_do_no_harm():
             follower.ask()
             peer = wait_for(listener.receive).peer
             fuzz()
+
+
+def test_a_header_as_large_as_a_citys_map_reaches_the_station():
+    large, seen = header(policy="x" * 24_000_000), []
+    with Feed(ANY_PORT, None) as feed:
+        feed.publish(large)
+        follower = Follower(feed.endpoint, None, {})
+        with closing(follower.socket):
+            wait_for(lambda: follower.ask() or seen.extend(follower.take()) or seen)
+    assert len(seen[0].data) > 24_000_000
