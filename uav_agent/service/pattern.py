@@ -21,6 +21,7 @@ _TURN_RAD = 0.5
 _DITHER_EVERY, _DITHER_SHARE = 3, 0.25
 # Where the height is free, the legs take these rates in turn. They add up to about nothing.
 _CLIMBS_M_S = [0.0, -DESCENT_M_S, -DESCENT_M_S, CLIMB_M_S, 0.0, -1.0, 1.0]
+_LEVEL_S = 2.0  # a leg starts level, or a fit would take the climb's start for the turn's cost
 
 
 class Pattern:
@@ -44,6 +45,11 @@ class Pattern:
             heading = inward + _TURN_RAD * (self._leg % 3 - 1)
             self._velocity = (speed * math.cos(heading), speed * math.sin(heading))
         climb_m_s = _CLIMBS_M_S[self._leg % len(_CLIMBS_M_S)] if self._site.free_altitude else None
+        if (
+            climb_m_s
+            and vehicle.time_s < self._ends_s - _LEGS[self._leg % len(_LEGS)][1] + _LEVEL_S
+        ):
+            climb_m_s = 0.0
         most_m_s = _DITHER_SHARE * self._site.max_speed_m_s * (self._leg % _DITHER_EVERY == 1)
         east, north = (v + self._noise.uniform(-most_m_s, most_m_s) for v in self._velocity)
         return Guidance(self._centre, (east, north), climb_m_s=climb_m_s)
