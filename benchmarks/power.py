@@ -6,7 +6,10 @@ flight's mean power in the air.
 
 On the HIL bridge, PX4 SITL flies one pattern, `calibrate` fits it, and then each policy flies a
 whole episode. The predictions are the simulator's for that episode, before and after the fit. The
-fit does not change the bridge's rotors.
+fit does not change the bridge's rotors. PX4 is v1.16.0-rc2, at speed 8.
+
+Unfitted predictions are low because `field`'s curve charges nothing for turns, and only a fit
+counts rocking. In gusts one flight's luck matters: a mean updraught of 0.2 m/s saves 3%.
 """
 
 import argparse
@@ -67,7 +70,7 @@ def main():
     parser.add_argument("--px4", type=Path, help="PX4's build folder")
     parser.add_argument("--speed", default="8")
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--policies", nargs="+", default=["centroid", "field"])
+    parser.add_argument("--policies", nargs="+", default=["centroid", "field", "general"])
     parser.add_argument("--keep", type=Path, help="a folder for the logs and the fits")
     given = parser.parse_args()
     if not (given.flights or given.px4):
