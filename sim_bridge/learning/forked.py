@@ -47,9 +47,9 @@ class Forked:
 
 
 def _serve(served: object, pipe: Connection) -> None:
-    """Until the parent has gone. A signal to the whole group is the parent's to answer."""
-    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-        signal.signal(number, signal.SIG_IGN)
+    """Until the parent has gone."""
+    os.setsid()  # Ctrl-C, or a closed terminal, is the parent's to answer
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a job scheduler sends it to every process
     os.closerange(3, pipe.fileno())  # the parent's end of this pipe, and its lock on the run
     os.closerange(pipe.fileno() + 1, 4096)
     while True:
