@@ -28,7 +28,7 @@ def fly_held(
     chances = (slot.chance for slot in slots)
     exact, refused_m_s = through_numpy(partial(_exactly, scenario), given, *chances)
     if given.requires_grad:
-        given.register_hook(partial(_not_into_the_limit, refused_m_s[-1]))  # type: ignore[no-untyped-call]
+        given.register_hook(partial(_along_the_limit, refused_m_s[-1]))  # type: ignore[no-untyped-call]
     response = _response(scenario.airframe, scenario.slot_s, len(slots)).to(given.device)
     change = (response @ (given - given.detach()).flatten(2)).view(
         3, len(slots), *given[0, 1:].shape
@@ -70,8 +70,8 @@ def _response(airframe: Airframe, slot_s: float, slots: int) -> Tensor:
     return torch.tensor(np.array(path) / _NUDGE, dtype=torch.float32).permute(2, 0, 1).contiguous()
 
 
-def _not_into_the_limit(refused_m_s: Tensor, gradient: Tensor) -> Tensor:
-    """Where the limiter held the drone back, sideways or upward, pressing on gains nothing."""
+def _along_the_limit(refused_m_s: Tensor, gradient: Tensor) -> Tensor:
+    """In a direction in which the limiter held the drone back, a small change does nothing."""
     if not refused_m_s.any():
         return gradient
     parts = []
@@ -79,5 +79,5 @@ def _not_into_the_limit(refused_m_s: Tensor, gradient: Tensor) -> Tensor:
         torch.split(refused_m_s[:, None], 2), torch.split(gradient, 2), strict=True
     ):
         normal = refused / ((refused * refused).sum(0).sqrt() + 1e-6)
-        parts.append(part - normal * (part * normal).sum(0).clamp(max=0))
+        parts.append(part - normal * (part * normal).sum(0))
     return torch.cat(parts)
