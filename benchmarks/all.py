@@ -13,6 +13,7 @@ HERE = Path(__file__).parent
 PAGE = HERE.parent / "docs/performance.md"
 SECTIONS = {
     "policy": "The shipped policy",
+    "sites": "Sites that it has never met",
     "training": "Training time",
     "peers": "Beside other trainers",
     "simulator": "Simulator",
@@ -21,6 +22,7 @@ SECTIONS = {
     "power": "Power",
     "offloading": "Real tasks",
     "maps": "A city's buildings",
+    "rates": "Correcting link rates",
     "commands": "Every command, cold",
 }
 

@@ -14,8 +14,8 @@ from pathlib import Path
 from measuring import cold, heading, row
 
 COMMANDS = [
-    "train field --out usual --steps 1",
-    "train field --out large --steps 1 --set users.count=80",
+    "train field --out usual --steps 1 --no-compare",
+    "train field --out large --steps 1 --no-compare --set users.count=80",
     "export usual --out usual.onnx",
     "evaluate field --policy centroid",
     "evaluate field",

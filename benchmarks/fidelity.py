@@ -10,33 +10,35 @@ from pathlib import Path
 from ground_station.flight import read_flight
 
 
-def fly(seed, log, words):
-    command = [sys.executable, "-m", "uavmec", "fly", "field", "--seconds=150", "--no-page"]
+def fly(scenario, seed, log, words):
+    command = [sys.executable, "-m", "uavmec", "fly", scenario, "--seconds=150", "--no-page"]
     command += ["--json", f"--seed={seed}", f"--log={log}", *words]
     result = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     flight = read_flight(log)
     start_s, end_s = flight.history.service_s
     heights_m = [s.z_m for s in flight.history.vehicle if start_s <= s.time_s <= end_s]
-    return result, max(abs(z_m - flight.header.site.altitude_m) for z_m in heights_m)
+    return result, heights_m
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenario", nargs="?", default="town")
+    parser.add_argument("--policy", default="general")
     parser.add_argument("--px4", help="PX4's build folder; without it, the embedded autopilot")
     parser.add_argument("--speed", default="3")
     arguments = parser.parse_args()
-    words = [f"--speed={arguments.speed}"]
+    words = [f"--speed={arguments.speed}", f"--policy={arguments.policy}"]
     words += ["--autopilot=px4", f"--px4={arguments.px4}"] if arguments.px4 else []
     results = []
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(6):
-            result, altitude_error_m = fly(seed, Path(folder, f"{seed}.mcap"), words)
+            result, heights_m = fly(arguments.scenario, seed, Path(folder, f"{seed}.mcap"), words)
             results.append(result)
             flown, predicted = result["flown"], result["predicted"]
             print(
                 f"seed {seed}: delay {flown['delay_s']:.3f} s for {predicted['delay_s']:.3f}, "
                 f"power {flown['power_w']:.1f} W for {predicted['power_w']:.1f}, "
-                f"altitude within {altitude_error_m:.2f} m, "
+                f"height {min(heights_m):.1f} to {max(heights_m):.1f} m, "
                 f"{result['late_slot_fraction']:.1%} late slots",
                 flush=True,
             )

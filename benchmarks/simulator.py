@@ -1,4 +1,4 @@
-"""`uavmec evaluate field` as a cold command on all cores: its start-up, the making of traces and
+"""`uavmec evaluate` as a cold command on all cores: its start-up, the making of traces and
 the metrics are included. A slot is 0.1 s of one episode. Memory is that of the largest process.
 """
 
@@ -6,14 +6,14 @@ from measuring import cold, heading, row
 
 SLOTS = 3000
 CASES = [
-    ("centroid", 8, 4096),
-    ("field", 8, 4096),
-    ("centroid", 50, 652),
-    ("centroid", 200, 160),
-    ("field", 200, 160),
+    ("town", "centroid", 8, 4096),
+    ("town", "general", 8, 4096),
+    ("field", "centroid", 8, 4096),
+    ("town", "centroid", 200, 160),
 ]
 
 heading(
+    "Scenario",
     "Policy",
     "Users",
     "Episodes",
@@ -23,11 +23,12 @@ heading(
     "CPU time",
     "Memory",
 )
-for policy, users, episodes in CASES:
+for preset, policy, users, episodes in CASES:
     options = ["--policy", policy, "--episodes", episodes, "--set", f"users.count={users}"]
-    run = cold("evaluate", "field", *options)
+    run = cold("evaluate", preset, *options)
     rate = episodes * SLOTS / run.wall_s
     row(
+        f"`{preset}`",
         f"`{policy}`",
         str(users),
         f"{episodes:,}",

@@ -19,8 +19,8 @@ from uavmec.library.result import Block, Result, TextTable
 from uavmec.processes.supervisor import options
 
 if TYPE_CHECKING:
+    from sim_bridge.learning.ranking import Ranking
     from sim_bridge.learning.run import Progress
-    from sim_bridge.learning.standing import Standing
     from sim_bridge.learning.trainer import StartingPoint
     from sim_bridge.missions.scenario import Scenario
 
@@ -34,7 +34,7 @@ class Training(Result):
     seconds: float
     finished: bool  # False if it was stopped before its budget was spent
     curves: list[dict[str, float]]  # a row for each update of this call: `to_dataframe`
-    standing: "Standing | None"
+    ranking: "Ranking | None"
 
     def __fspath__(self) -> str:
         return str(self.out)
@@ -56,9 +56,9 @@ class Training(Result):
         return [*self._comparison(), f"{self.steps:,} steps in {self.seconds:.1f} s. {advice}"]
 
     def _comparison(self) -> list[Block]:
-        if self.standing is None:
+        if self.ranking is None:
             return []
-        episodes, costs, best_rule = self.standing
+        episodes, costs, best_rule = self.ranking
         (_, own), *others = costs.items()
         rows = [["this run", str(own), ""]]
         rows += [
@@ -70,11 +70,11 @@ class Training(Result):
 
     def _figures(self) -> Mapping[str, object]:
         figures = {name: getattr(self, name) for name in ("steps", "seconds", "finished", "out")}
-        if self.standing is None:
+        if self.ranking is None:
             return figures | {"comparison": None}
         from sim_bridge.evaluation import with_intervals
 
-        episodes, costs, best_rule = self.standing
+        episodes, costs, best_rule = self.ranking
         own = next(iter(costs.values()))
         policies = {
             name: with_intervals({"cost": cost, "trained_over_it": own.over(cost)})
@@ -137,7 +137,7 @@ def train(
 
     from sim_bridge.evaluation import usable_cores
     from sim_bridge.learning import run
-    from sim_bridge.learning.standing import standing
+    from sim_bridge.learning.ranking import ranking
 
     workers = arguments.optional_whole("workers", workers, 1, 1024) or usable_cores()
     model = None if from_ is None else arguments.text("from_", from_)
@@ -170,7 +170,7 @@ def train(
     found, finished = None, done.share >= 1
     if compare and finished and curves:
         say("Saved. Comparing it with the shipped model and the rules")
-        found = standing(loaded, folder, workers)
+        found = ranking(loaded, folder, workers)
     return Training(folder, done.steps, done.seconds, finished, curves, found)
 
 

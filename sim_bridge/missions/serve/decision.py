@@ -40,35 +40,50 @@ class Memory(NamedTuple):
         return Memory(names, np.stack([kept.get(name, zeros) for name in names]))
 
 
-def sight_of(now: Observation, surveyed: Observation) -> Sight:
-    """`surveyed` is the last observation that had a survey."""
-    assert surveyed.survey is not None
+class Surveyed(NamedTuple):
+    """The last observation that had a survey, and that survey as arrays."""
 
-    def batch(values: object) -> Floats:
-        return np.array([values], np.float32)
+    observation: Observation
+    survey: Survey
+    settings: dict[str, float]
 
+
+def last_survey(observation: Observation, earlier: Surveyed | None) -> Surveyed:
+    if (logged := observation.survey) is None:
+        assert earlier is not None
+        return earlier
+    points = _batch([logged.points])
+    survey = Survey(points[..., :3], points[..., 3], _batch([logged.rates_mbit_s]))
+    return Surveyed(observation, survey, logged.settings)
+
+
+def _batch(values: object) -> Floats:
+    return np.array([values], np.float32)
+
+
+def _sight(now: Observation, surveyed: Surveyed) -> Sight:
     x, y, vx, vy, server_mbit = now.uav
-    users, points = batch(now.users), batch([surveyed.survey.points])
-    age_s = (now.slot - surveyed.slot) * surveyed.survey.settings["slot_s"]
+    users = _batch(now.users)
+    age_s = (now.slot - surveyed.observation.slot) * surveyed.settings["slot_s"]
     return Sight(
-        batch([[x, y, now.z_m]]),
-        batch([[vx, vy, now.vz_m_s]]),
-        batch([server_mbit]),
-        batch([now.battery_fraction]),
+        _batch([[x, y, now.z_m]]),
+        _batch([[vx, vy, now.vz_m_s]]),
+        _batch([server_mbit]),
+        _batch([now.battery_fraction]),
         users[..., :2],
         users[..., 2],
         users[..., 3],
-        batch([now.rates_mbit_s]),
-        Survey(points[..., :3], points[..., 3], batch([surveyed.survey.rates_mbit_s]), age_s),
-        surveyed.survey.settings,
+        _batch([now.rates_mbit_s]),
+        surveyed.survey._replace(age_s=age_s),
+        surveyed.settings,
     )
 
 
 def decide(
-    policy: Policy, observation: Observation, surveyed: Observation, memory: Memory
+    policy: Policy, observation: Observation, surveyed: Surveyed, memory: Memory
 ) -> tuple[Decision, Memory]:
     """`memory` is aligned already. Raises if the policy does, or if its answer is unusable."""
-    sight = sight_of(observation, surveyed)
+    sight = _sight(observation, surveyed)
     velocity, scores, rows = ask(Checked(policy, CONTRACT), sight, memory.rows[None].copy())
     vx, vy, vz = velocity[0, 0].tolist()
     decision = Decision(

@@ -38,7 +38,7 @@ class ServeDevices:
         state = dynamics.linked(scenario, self._state._replace(drones=before), slot.roofs_m)
         weights = np.array([[[name == user for name in self.names]]], np.float32)
         energy_j = dynamics.flight_energy_j(scenario, after, before)
-        flown = dynamics.Flown(after, after.velocity_m_s, after.velocity_m_s, energy_j)
+        flown = dynamics.FlightStep(after, after.velocity_m_s, after.velocity_m_s, energy_j)
         self._state, sums = dynamics.serve_users(scenario, state, flown, weights, slot)
         self._total = tally(scenario, self._total, sums, after.position_m, slot.roofs_m)
         self._played += 1

@@ -41,7 +41,7 @@ class State(NamedTuple):
     radio: Radio
 
 
-class Flown(NamedTuple):
+class FlightStep(NamedTuple):
     """The drones' part of a slot."""
 
     drones: Drone  # at its end
@@ -101,7 +101,9 @@ def step(
     """
     asked_m_s = within_airframe(scenario, velocity_m_s)
     drones, allowed_m_s = fly(scenario, state.drones, asked_m_s, slot.chance)
-    flown = Flown(drones, asked_m_s, allowed_m_s, flight_energy_j(scenario, drones, state.drones))
+    flown = FlightStep(
+        drones, asked_m_s, allowed_m_s, flight_energy_j(scenario, drones, state.drones)
+    )
     state, sums = serve_users(scenario, state, flown, weights, slot)
     changed = flown.asked_m_s != flown.allowed_m_s
     limited_s = sums.seconds * (changed[..., 0] | changed[..., 1]).any(axis=1)
@@ -147,7 +149,7 @@ def flight_energy_j(scenario: ServeScenario, after: Drone, before: Drone) -> Arr
 
 
 def serve_users(
-    scenario: ServeScenario, state: State, flown: Flown, weights: Array, slot: Slot
+    scenario: ServeScenario, state: State, flown: FlightStep, weights: Array, slot: Slot
 ) -> tuple[State, SlotTotals]:
     """The queues, the battery and the slot's sums. The new state has yet to be `linked`."""
     slot_s, computing, radio = scenario.slot_s, scenario.computing, state.radio

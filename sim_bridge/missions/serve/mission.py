@@ -13,7 +13,7 @@ from sim_bridge.missions.serve import episodes as simulation
 from sim_bridge.missions.serve import metrics
 from sim_bridge.missions.serve.conditions import outside_training
 from sim_bridge.missions.serve.contract import CONTRACT, Policy, ask
-from sim_bridge.missions.serve.decision import Memory, decide
+from sim_bridge.missions.serve.decision import Memory, Surveyed, decide, last_survey
 from sim_bridge.missions.serve.devices import ServeDevices
 from sim_bridge.missions.serve.dynamics import start
 from sim_bridge.missions.serve.objective import Waiting
@@ -139,14 +139,17 @@ class ServeMission(Mission[ServeScenario]):
     ) -> Iterator[Comparison]:
         """As in flight, the memory stays as it was in a slot that has no decision."""
         memory, rates = Memory.empty(policy), RateMap(scenario, seed=0)
-        observation = surveyed = None
+        observation: Observation | None = None
+        surveyed: Surveyed | None = None
         for record in records:
             if isinstance(record, Observation):
                 observation, memory = record, memory.aligned(record)
-                in_a_gap = not record.survey and (not surveyed or surveyed.names != record.names)
-                if record.rates_mbit_s is None or in_a_gap:  # the former in a log of format 1
+                has_survey = record.survey or (
+                    surveyed and surveyed.observation.names == record.names
+                )
+                if record.rates_mbit_s is None or not has_survey:  # format 1, or after a gap
                     observation, _ = rates.with_rates(record, [1.0] * len(record.names))
-                surveyed = observation if observation.survey else surveyed
+                surveyed = last_survey(observation, surveyed)
             elif isinstance(record, Decision) and observation and observation.slot == record.slot:
                 assert surveyed is not None
                 own, memory = decide(policy, observation, surveyed, memory)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from sim_bridge.missions.serve.contract import Policy
-from sim_bridge.missions.serve.decision import Memory, as_modelled, decide
+from sim_bridge.missions.serve.decision import Memory, Surveyed, as_modelled, decide, last_survey
 from sim_bridge.missions.serve.rate_map import RateMap
 from sim_bridge.missions.serve.scenario import ServeScenario
 from uav_agent.flight.state import Guidance
@@ -22,7 +22,7 @@ class ServeService:
         self._scenario, self._policy, self._start = scenario, policy, scenario.site.start_m
         self._rates = RateMap(scenario, seed)
         self._modelled_mbit_s: dict[str, float] = {}  # each user's rate in this tick, uncorrected
-        self._surveyed: Observation | None = None
+        self._surveyed: Surveyed | None = None
         # A simulated device's link is the model's own, but for the channel's randomness.
         self._is_random = scenario.has_random_channel
         self._thread: PolicyThread[tuple[Decision, Memory]] = PolicyThread()
@@ -40,7 +40,7 @@ class ServeService:
         if slot is None or not roster.users:
             return Guidance(self._start, has_devices=bool(roster.users))
         self._observation = observation = self._observe(roster, vehicle, slot)
-        self._surveyed = observation if observation.survey else self._surveyed
+        self._surveyed = last_survey(observation, self._surveyed)
         self._memory = self._memory.aligned(observation)
         answer = self._ask(observation, self._memory)
         if isinstance(answer, str):

@@ -22,7 +22,7 @@ _FIELDS = len(Drone._fields)
 
 def fly_held(
     scenario: ServeScenario, drones: Drone, command_m_s: Tensor, slots: tuple[Slot, ...]
-) -> list[dynamics.Flown]:
+) -> list[dynamics.FlightStep]:
     asked_m_s = dynamics.within_airframe(scenario, command_m_s)
     given = torch.stack([vectors.permute(2, 1, 0) for vectors in (*drones, asked_m_s)], 1)
     chances = (slot.chance for slot in slots)
@@ -40,7 +40,7 @@ def fly_held(
     refused_m_s = refused_m_s.permute(0, 3, 2, 1)
     allowed_m_s = torch.where(refused_m_s == 0, asked_m_s, asked_m_s.detach() - refused_m_s)
     return [
-        dynamics.Flown(Drone._make(fields), asked_m_s, allowed, energy)
+        dynamics.FlightStep(Drone._make(fields), asked_m_s, allowed, energy)
         for fields, allowed, energy in zip(path, allowed_m_s, energy_j, strict=True)
     ]
 

@@ -34,7 +34,7 @@ def test_held_flight_has_the_simulators_path_and_below_its_limits_its_gradient()
         for slot in held:
             before, (drones, allowed) = drones, dynamics.fly(TOWN, drones, asked, slot.chance)
             energy_j = dynamics.flight_energy_j(TOWN, drones, before)
-            yield dynamics.Flown(drones, asked, allowed, energy_j)
+            yield dynamics.FlightStep(drones, asked, allowed, energy_j)
 
     def run(fly):
         commands = torch.tensor([[[[3.0, -1, 1]], [[0.5, 2, -1]]], [[[1, 1, 2]], [[-2, 0, 1]]]])

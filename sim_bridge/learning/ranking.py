@@ -18,13 +18,13 @@ _MOST_EPISODES, _LEAST_EPISODES = 256, 16
 _USER_SLOTS = 6_200_000  # for each policy
 
 
-class Standing(NamedTuple):
+class Ranking(NamedTuple):
     episodes: int
     costs: dict[str, Estimate]  # of the trained policy, the shipped one, and the best rule
     best_rule: str
 
 
-def standing(scenario: Scenario, run: Path, workers: int) -> Standing | None:
+def ranking(scenario: Scenario, run: Path, workers: int) -> Ranking | None:
     """On episodes that training never meets. None if the mission has nothing to compare with."""
     mission = find_mission(scenario.mission)
     if not mission.rules:
@@ -42,4 +42,4 @@ def standing(scenario: Scenario, run: Path, workers: int) -> Standing | None:
         torch.set_num_threads(threads)
     best = min(mission.rules, key=lambda name: found[name]["cost"].value)
     shown = TRAINED, *mission.shipped_models, best
-    return Standing(episodes, {name: found[name]["cost"] for name in shown}, best)
+    return Ranking(episodes, {name: found[name]["cost"] for name in shown}, best)
