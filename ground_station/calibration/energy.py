@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ground_station.calibration import power_fit
 from ground_station.calibration.consumption import STEP_S, STEPS, Consumption
 from ground_station.calibration.playback import Playback
-from ground_station.calibration.power_fit import Flown
+from ground_station.calibration.power_fit import Sortie
 from ground_station.calibration.recording import Recording, Segment
 from sim_bridge.missions.scenario import Scenario
 from sim_bridge.physics.aircraft import Quadrotor, is_given, power_curve
@@ -34,7 +34,7 @@ class Judged(NamedTuple):
     """One flight's mean power in the air."""
 
     name: str
-    flown: Flown
+    flown: Sortie
     checked: bool  # the fit has not seen it
     estimated: bool  # its wind
     measured_w: float
@@ -100,7 +100,7 @@ def fit_energy(
         curve = replace(curve, from_bridge=own, mass_kg=quad.mass_kg if quad.described else None)
     before = power_curve(scenario.power, replace(scenario.quadrotor, payload_kg=0.0))
 
-    def judged(name: str, given: Flown, flown: Flown, checked: bool) -> Judged:
+    def judged(name: str, given: Sortie, flown: Sortie, checked: bool) -> Judged:
         watts = flown.drawn.power_w, flown.predicted_w(curve), given.predicted_w(before)
         measured_w, predicted_w, before_w = (float(each.mean()) for each in watts)
         estimated = flown.wind != given.wind
@@ -153,9 +153,9 @@ def _as_simulated(
     return drawn._replace(acceleration_m_s2=acceleration, jerk_m_s3=jerk)
 
 
-def _conditions(scenario: Scenario, quad: Quadrotor, drawn: Consumption) -> Flown:
+def _conditions(scenario: Scenario, quad: Quadrotor, drawn: Consumption) -> Sortie:
     stated = scenario.quadrotor.wind_east_north_m_s if scenario.quadrotor.wind_m_s else None
-    return Flown(drawn, drawn.wind or stated, (drawn.aircraft or quad).takeoff_kg / quad.mass_kg)
+    return Sortie(drawn, drawn.wind or stated, (drawn.aircraft or quad).takeoff_kg / quad.mass_kg)
 
 
 def _standard_error(rows: list[Judged], curve: Power) -> float:

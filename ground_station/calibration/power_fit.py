@@ -49,7 +49,7 @@ _ROCKING_M_S3 = 5.0
 _JERK_SHARE = 0.03  # of the power in a hover, at 1 g a second: where the search starts
 
 
-class Flown(NamedTuple):
+class Sortie(NamedTuple):
     """A flight, and what the fit takes its conditions to be."""
 
     drawn: Consumption
@@ -84,7 +84,7 @@ class Flown(NamedTuple):
         return len(ways) * STEP_S >= 30 and math.hypot(*ways.mean(axis=0)) < 0.6
 
 
-def unshown(flights: Sequence[Flown]) -> list[str]:
+def unshown(flights: Sequence[Sortie]) -> list[str]:
     """The terms that these flights cannot determine."""
     velocity = np.concatenate([f.drawn.velocity_m_s.reshape(-1, 3) for f in flights])
     speed_m_s = np.concatenate([np.hypot(*f.air_m_s.T).ravel() for f in flights])
@@ -104,8 +104,8 @@ def unshown(flights: Sequence[Flown]) -> list[str]:
 
 
 def fit_power(
-    power: Power, quad: Quadrotor, flights: Sequence[Flown]
-) -> tuple[Power, Sequence[Flown]]:
+    power: Power, quad: Quadrotor, flights: Sequence[Sortie]
+) -> tuple[Power, Sequence[Sortie]]:
     """The curve of `quad` without its payload, and the flights with their estimated winds."""
     every = math.ceil(sum(len(f.drawn.time_s) for f in flights) / _MOST_S)
     sample = [f._replace(drawn=f.drawn.only(slice(None, None, every))) for f in flights]
@@ -132,14 +132,14 @@ def fit_power(
     return keys.rounded(keys.within_ranges(_sized(curve, flights))), flights
 
 
-def with_wind(curve: Power, flight: Flown) -> Flown:
+def with_wind(curve: Power, flight: Sortie) -> Sortie:
     """A flight that was not fitted. Its mean power has no say in its wind."""
     if flight.wind is not None or not flight.shows_wind or type(curve) is not RotaryWing:
         return flight
     return flight._replace(wind=_Search(curve, {}, [flight], [True], 1).run().winds[0])
 
 
-def _start(power: Power, quad: Quadrotor, flights: Sequence[Flown]) -> RotaryWing:
+def _start(power: Power, quad: Quadrotor, flights: Sequence[Sortie]) -> RotaryWing:
     """An earlier fit, or else the rotors' curve: the published one is too low at speed."""
     curve = power_curve(power, quad)
     usual = _sized(rotors_curve(quad), flights)
@@ -150,7 +150,7 @@ def _start(power: Power, quad: Quadrotor, flights: Sequence[Flown]) -> RotaryWin
     return replace(curve, manoeuvres=True, **missing)
 
 
-def _sized(curve: RotaryWing, flights: Sequence[Flown]) -> RotaryWing:
+def _sized(curve: RotaryWing, flights: Sequence[Sortie]) -> RotaryWing:
     """The same shape, with the flights' energy."""
     predicted_j = sum(f.predicted_w(curve).sum() for f in flights)
     return _scaled(curve, float(sum(f.drawn.power_w.sum() for f in flights) / predicted_j))
@@ -176,7 +176,7 @@ class _Search:
         self,
         start: RotaryWing,
         spreads: dict[str, float],
-        flights: Sequence[Flown],
+        flights: Sequence[Sortie],
         unknown: Sequence[bool],
         apart_s: float,
     ) -> None:
@@ -236,7 +236,7 @@ class _Search:
         }
         return self._keys.within_ranges(_scaled(replace(self._start, **keys), math.exp(point[0])))
 
-    def _winded(self, point: Floats) -> list[Flown]:
+    def _winded(self, point: Floats) -> list[Sortie]:
         winds = iter((_WIND_M_S * point[self._shared :]).tolist())
         return [
             flight._replace(wind=(next(winds), next(winds))) if unknown else flight
@@ -254,7 +254,7 @@ class _Search:
         ]
 
 
-def _fit_own(start: Power, flights: Sequence[Flown]) -> Power:
+def _fit_own(start: Power, flights: Sequence[Sortie]) -> Power:
     measured_w = np.concatenate([f.drawn.power_w for f in flights])
 
     def errors(part: Power) -> Floats:
