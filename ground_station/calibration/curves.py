@@ -7,6 +7,7 @@ from sim_bridge.physics.channel import Channel
 LEAST_THROUGHPUT_SAMPLES = 20
 # Keys that only multiply or add to a fitted one, or that one flight cannot show.
 _CHANNEL_HELD = ["carrier_ghz", "noise_dbm", "los_loss_db", "los_a", "los_b"]
+_CHANNEL_HELD += ["shadowing_db", "shadowing_s", "rician_k_db"]  # the expected rate has none
 
 
 def fit_channel(start: Channel, samples: Floats) -> Channel:
