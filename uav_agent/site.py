@@ -65,19 +65,19 @@ class Site(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         float, Meta(ge=2, le=1000, description="Height of service, or of take-off in a relay")
     ] = 30.0
     margin_m: Annotated[
-        float, Meta(ge=2, le=500, description="In flight: how far outside the square it may go")
+        float, Meta(ge=2, le=500, description="How far outside the square it may go")
     ] = 20.0
     max_speed_m_s: Annotated[
         float, Meta(ge=0.5, le=100, description="The greatest horizontal speed; 20 at most to fly")
     ] = 10.0
     braking_m_s2: Annotated[
-        float, Meta(ge=0.3, le=8, description="In flight: the deceleration that it can rely on")
+        float, Meta(ge=0.3, le=8, description="The deceleration that it can rely on")
     ] = 2.0
     floor_m: Annotated[
-        float, Meta(ge=2, le=1000, description="In flight: the least height in service")
+        float, Meta(ge=2, le=1000, description="The least height in service")
     ] = 10.0
     ceiling_m: Annotated[
-        float, Meta(ge=2, le=1000, description="In flight: the greatest height")
+        float, Meta(ge=2, le=1000, description="The greatest height")
     ] = 120.0
     free_altitude: Annotated[
         bool, Meta(description="The policy chooses the height, from `floor_m` to `ceiling_m`")

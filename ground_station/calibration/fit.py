@@ -169,8 +169,6 @@ def _fit_channel(
     scenario: Scenario, flights: Sequence[Recording]
 ) -> tuple[CurveFit[Channel] | None, list[str]]:
     samples = np.concatenate([flight.throughput for flight in flights])
-    if len(samples) and scenario.has_buildings:
-        return None, ["The channel was not fitted: among buildings, distance does not give a rate."]
     if len(samples) >= curves.LEAST_THROUGHPUT_SAMPLES:
         fit = CurveFit(scenario.channel, curves.fit_channel(scenario.channel, samples), samples)
         nearest_m, farthest_m = samples[:, 0].min(), samples[:, 0].max()

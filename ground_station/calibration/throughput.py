@@ -27,6 +27,7 @@ class Throughput:
 
     def __init__(self) -> None:
         self._slot_s = self._height_m = 0.0
+        self._among_buildings = False  # where distance and height do not give a rate
         self._seen: Observation | None = None
         self._served: str | None = None
         self._sent_mbit: dict[str, float] = {}
@@ -38,6 +39,8 @@ class Throughput:
     def add(self, record: Record) -> None:
         if isinstance(record, Header):
             self._slot_s = record.slot_s
+            town = record.scenario.get("town", {}).get("built_share")
+            self._among_buildings = bool(town or record.site.map.buildings)
         elif isinstance(record, VehicleState):
             self._height_m = record.z_m
         elif isinstance(record, FleetState):
@@ -73,11 +76,12 @@ class Throughput:
 
     def _count(self, totals: Totals) -> None:
         sent_mbit = dict(zip(totals.names, totals.sent_mbit, strict=False))
+        telling = not (totals.simulated or self._among_buildings)
         for name in (
             self._granted.keys() & sent_mbit.keys() & self._sent_mbit.keys()
         ) - self._ran_dry:
             slots = self._granted[name]
-            if len(slots) >= _LEAST_SLOTS and self._slot_s > 0 and not totals.simulated:
+            if len(slots) >= _LEAST_SLOTS and self._slot_s > 0 and telling:
                 rate = (sent_mbit[name] - self._sent_mbit[name]) / (len(slots) * self._slot_s)
                 distance_m, height_m = np.mean(slots, axis=0)
                 self._samples.append((name, distance_m, height_m, rate))

@@ -4,6 +4,7 @@ from collections import deque
 
 import numpy as np
 
+from sim_bridge.missions.buildings import site_skyline
 from sim_bridge.missions.devices import Draft, Motion
 from sim_bridge.missions.serve import dynamics
 from sim_bridge.missions.serve.decision import as_modelled
@@ -23,6 +24,8 @@ class ServeDevices:
         self._trace = trace(scenario, Draws.for_episodes(seed, [0]))
         first = next(self._trace)
         self._state = dynamics.start(scenario, first)
+        if city := site_skyline(scenario):  # compiled now, or the first slot would take seconds
+            city.distance_m(self._state.drones.position_m, first.roofs_m, np.zeros(1))
         self._total: SlotTotals | None = None
         self._played = 0
         self._heard = [True] * len(self.names)

@@ -240,6 +240,11 @@ def test_the_channel_comes_from_real_devices_that_filled_their_slots(tmp_path):
     write_log(tmp_path / "simulated.mcap", hover_over(wifi, simulated=True))
     assert len(read_recording(tmp_path / "simulated.mcap").throughput) == 0
 
+    header, *rest = hover_over(wifi)
+    town = header.scenario | {"town": {"built_share": 0.3}}
+    write_log(tmp_path / "town.mcap", [msgspec.structs.replace(header, scenario=town), *rest])
+    assert len(read_recording(tmp_path / "town.mcap").throughput) == 0
+
 
 def test_damaged_ulogs_are_read_up_to_the_damage_or_refused(tmp_path, ulog, capsys):
     whole, rng, path = ulog.read_bytes(), random.Random(0), tmp_path / "damaged.ulg"
