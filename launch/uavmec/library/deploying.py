@@ -105,9 +105,9 @@ def deploy(
     folder, key_folder = arguments.path("out", out), arguments.path("keys", keys)
     if arch not in get_args(Architecture):
         raise unknown("arch", str(arch), get_args(Architecture))
-    if not re.fullmatch(r"3\.(1[1-9]|[2-9][0-9])", python := str(python)):
+    if not re.fullmatch(r"3\.(1[4-9]|[2-9][0-9])", python := str(python)):
         raise InputError(
-            f"{option('python')} must be 3.11 or later, with no third number, not {python!r}"
+            f"{option('python')} must be 3.14 or later, with no third number, not {python!r}"
         )
     world, remarks = for_flight(arguments.load_scenario(scenario, overrides))
     notes = [f"{remark}; the site's limits win" for remark in remarks]

@@ -237,7 +237,8 @@ class PlaceNetwork(nn.Module):
         speed_m_s = seen.top_m_s * (3 * haste + (cruise / (1 - cruise)).log()).sigmoid()
         level = wish * (speed_m_s * ((wish * wish).sum(0) + 0.005).rsqrt())
         rise = above_and_below[:1, 0] - above_and_below[:1, 1]
-        rise = (2 * lift + 0.3 + 10 * (1 + slope) * rise).tanh()
+        # It starts out inclined to climb: a descent gains a little at once, and loses links later.
+        rise = (2 * lift + 0.6 + 3 * (1 + slope) * rise).tanh()
         climb = rise * ((CLIMB_M_S + DESCENT_M_S) / 2 + (CLIMB_M_S - DESCENT_M_S) / 2 * rise)
         rows = torch.cat([level, climb]), priority[0], 10 * (bonus[0] - 0.5).sigmoid()
         return Choice._make(row.T.unflatten(0, (-1, drones)) for row in rows)

@@ -20,7 +20,8 @@ from uav_agent.policy.observation import Sight, Survey
 
 _SHARPNESS = 1.5  # of the softmax
 _UNCLIPPED_SHARE = 0.95  # of the episodes
-_FAR = 0.5  # among buildings, the second ring's share in a slope
+_MOST_AIRTIME = 5.0  # at a point, over that from the drone's own place
+_FAR = 0.2  # among buildings, the second ring's share in a slope
 
 
 def play_one_action(
@@ -38,7 +39,7 @@ def play_one_action(
     """
     assert sight.survey is not None
     place_m = state.drones.position_m
-    slopes = _log_slopes(sight.survey, among_buildings=state.radio.clear is not None)
+    slopes = _relative_slopes(sight.survey, among_buildings=state.radio.clear is not None)
     unity = 1 + (slopes * (place_m - place_m.detach())[:, :, None]).sum(-1)
     memory = learner.remember(sight.offered_mbit, scenario.slot_s, memory)
     choice = learner.act(sight._replace(rate_mbit_s=sight.rate_mbit_s * unity), memory)
@@ -68,15 +69,19 @@ def _linked(scenario: ServeScenario, state: dynamics.State, slot: Slot) -> dynam
     return state._replace(radio=through_numpy(partial(dynamics.radio_between, scenario), *given))
 
 
-def _log_slopes(survey: Survey, among_buildings: bool) -> Tensor:
-    """(B, D, K, 3): of the logarithm of each rate, for a metre east, north and up."""
-    logs = (survey.rate_mbit_s + 1e-4).log().permute(2, 3, 1, 0)
-    rings = logs[1 : 1 + 2 * BEARINGS].unflatten(0, (2, BEARINGS))
+def _relative_slopes(survey: Survey, among_buildings: bool) -> Tensor:
+    """(B, D, K, 3): the share of its airtime that a user saves for a metre east, north and up.
+
+    Cost goes with airtime. The slope of the rate itself would make light of losing a good link.
+    """
+    rates = (survey.rate_mbit_s + 1e-4).permute(2, 3, 1, 0)
+    saved = -(rates[0] / rates).clamp(max=_MOST_AIRTIME)
+    rings = saved[1 : 1 + 2 * BEARINGS].unflatten(0, (2, BEARINGS))
     far = _FAR if among_buildings else 0.0
     per_m = rings[0] * ((1 - far) / RINGS_M[0]) + rings[1] * (far / RINGS_M[1])
-    level = torch.tensordot(logs.new_tensor(DIRECTIONS.T * (2 / BEARINGS)), per_m, 1)
+    level = torch.tensordot(saved.new_tensor(DIRECTIONS.T * (2 / BEARINGS)), per_m, 1)
     above_m, below_m = survey.points_m[..., LEVEL_POINTS:, 2].permute(2, 1, 0)
-    upward = (logs[LEVEL_POINTS] - logs[LEVEL_POINTS + 1]) / (above_m - below_m + 1e-3)
+    upward = (saved[LEVEL_POINTS] - saved[LEVEL_POINTS + 1]) / (above_m - below_m + 1e-3)
     return torch.cat([level, upward[None]]).permute(3, 2, 1, 0)
 
 
