@@ -46,7 +46,9 @@ def main():
     policies["lookout"] = load_policy("lookout", town).policy
     found = evaluate(town, policies, SEED, EPISODES, usable_cores())
     heading("Device", "Slots a second", f"Cost after {seconds:g} s")
-    for name, device, run in zip(("2 cores", torch.cuda.get_device_name()), DEVICES, runs, strict=True):
+    for name, device, run in zip(
+        ("2 cores", torch.cuda.get_device_name()), DEVICES, runs, strict=True
+    ):
         done, ratio = run.result().result, found[device]["cost"].over(found["lookout"]["cost"])
         row(name, f"{round(done['steps'] / done['seconds'], -3):,.0f}", str(ratio))
 

@@ -132,10 +132,10 @@ def relaying(seed):
             flight.start(["server"], mbit_s, **place, **flight.links)
         devices = flight.devices([user[:2] for user in users], limit_rate=True)
         payloads, tasks = [bytes(round(mbit * BYTES_PER_MBIT)) for *_, mbit in users], []
-        wait(map(Device.submit, devices, payloads))  # these waited for the take-off
+        wait(map(Device.submit, devices, payloads, strict=True))  # these waited for the take-off
         time.sleep(10)  # for the drone to settle, in case a server joined after the first plan
         for _ in range(10):
-            tasks += map(Device.submit, devices, payloads)
+            tasks += map(Device.submit, devices, payloads, strict=True)
             wait(tasks)
         compare(f"`relay`, seed {seed}", "search", flight, tasks, expected_s)
 

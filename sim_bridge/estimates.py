@@ -37,11 +37,11 @@ class Estimate:
             return None
         return float(stdtrit(count - 1, 0.975) * self.linearised.std(ddof=1) / np.sqrt(count))
 
-    def minus(self, other: "Estimate") -> "Estimate":
+    def minus(self, other: Estimate) -> Estimate:
         """Paired by episode, like `over`."""
         return Estimate(self.samples - other.samples, self.linearised - other.linearised)
 
-    def over(self, other: "Estimate") -> "Estimate":
+    def over(self, other: Estimate) -> Estimate:
         """An episode's own ratio is NaN where the other's figure is zero."""
         own = _divided(self.samples, other.samples, np.nan)
         return Estimate(own, ratio(self.linearised, other.linearised).linearised)

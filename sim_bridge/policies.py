@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+from annotationlib import Format
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -123,7 +124,7 @@ def _made_policy(name: str, made: Any, scenario: Scenario) -> Any:
     if hasattr(made, "memory_size") and callable(made) and not inspect.isclass(made):
         return made
     try:
-        parameters = len(inspect.signature(made).parameters)
+        parameters = len(inspect.signature(made, annotation_format=Format.STRING).parameters)
         if inspect.isclass(made) or parameters == 1:
             made = made(scenario) if parameters else made()
     except Exception as error:

@@ -73,12 +73,8 @@ class Site(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     braking_m_s2: Annotated[
         float, Meta(ge=0.3, le=8, description="The deceleration that it can rely on")
     ] = 2.0
-    floor_m: Annotated[
-        float, Meta(ge=2, le=1000, description="The least height in service")
-    ] = 10.0
-    ceiling_m: Annotated[
-        float, Meta(ge=2, le=1000, description="The greatest height")
-    ] = 120.0
+    floor_m: Annotated[float, Meta(ge=2, le=1000, description="The least height in service")] = 10.0
+    ceiling_m: Annotated[float, Meta(ge=2, le=1000, description="The greatest height")] = 120.0
     free_altitude: Annotated[
         bool, Meta(description="The policy chooses the height, from `floor_m` to `ceiling_m`")
     ] = False
@@ -134,7 +130,7 @@ class Site(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def allowed_height_m(self, height_m: float) -> float:
         return min(max(height_m, self.floor_m), self.ceiling_m)
 
-    def at_allowed_altitude(self) -> "Site":
+    def at_allowed_altitude(self) -> Site:
         return msgspec.structs.replace(self, altitude_m=self.allowed_height_m(self.altitude_m))
 
     @property
@@ -142,7 +138,7 @@ class Site(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return self.area or "site.latitude_deg and site.longitude_deg"
 
     @property
-    def anchor(self) -> "Anchor | None":
+    def anchor(self) -> Anchor | None:
         if self.latitude_deg is None or self.longitude_deg is None or self.ground_amsl_m is None:
             return None
         return Anchor(self.latitude_deg, self.longitude_deg, self.ground_amsl_m)

@@ -14,7 +14,7 @@ class FlightComparison(NamedTuple):
 
 
 def compare(flights: Sequence[Flight], summaries: Sequence[Summary]) -> FlightComparison:
-    settings = list(map(_settings, flights, summaries))
+    settings = list(map(_settings, flights, summaries, strict=True))
     keys = dict.fromkeys(key for each in settings for key in each)
     if len({flight.header.mission for flight in flights}) > 1:  # few of their keys are shared
         keys = {key: None for key in keys if all(key in each for each in settings)}

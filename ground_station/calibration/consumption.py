@@ -30,7 +30,7 @@ class Signal(NamedTuple):
     time_s: Floats
     values: Floats
 
-    def known(self) -> "Signal":
+    def known(self) -> Signal:
         kept = np.isfinite(self.values) & np.isfinite(self.time_s)
         time_s, first = np.unique(self.time_s[kept], return_index=True)
         return Signal(time_s, self.values[kept][first])
@@ -62,7 +62,7 @@ class Consumption(NamedTuple):
     on_bridge: bool = False
     follows_curve: bool = False  # the bridge's rotors were scaled to a curve of the user's
 
-    def only(self, seconds: slice) -> "Consumption":
+    def only(self, seconds: slice) -> Consumption:
         time_s, velocity, acceleration, jerk, power_w, *_ = self
         return self._replace(
             time_s=time_s[seconds],

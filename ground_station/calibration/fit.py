@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -18,10 +18,10 @@ from ground_station.calibration.energy import PowerFit, fit_energy
 from ground_station.calibration.from_csv import read_csv
 from ground_station.calibration.from_log import read_own_log
 from ground_station.calibration.recording import Floats, Recording, Segment
-from ground_station.calibration.search import P
 from sim_bridge.missions.scenario import FORMAT_VERSION, Scenario
 from sim_bridge.physics.airframe import Airframe, VelocityLoop
 from sim_bridge.physics.channel import Channel
+from sim_bridge.physics.part import Part
 from sim_bridge.scenario.layers import is_own
 from sim_bridge.tables.formats import HEAD_BYTES, other_format
 from uav_agent.errors import InputError, command, option
@@ -41,7 +41,7 @@ class AirframeFit:
 
 
 @dataclass(frozen=True)
-class CurveFit(Generic[P]):
+class CurveFit[P: Part]:
     before: P
     after: P
     samples: Floats

@@ -15,13 +15,13 @@ class VelocitySeries(NamedTuple):
     time_s: Floats
     values: Floats  # (N, 2): east and north, m/s
 
-    def between(self, start_s: float, end_s: float) -> "VelocitySeries":
+    def between(self, start_s: float, end_s: float) -> VelocitySeries:
         """The samples from `start_s` to `end_s`, of a series that is in order."""
         first = np.searchsorted(self.time_s, start_s)
         last = np.searchsorted(self.time_s, end_s, "right")
         return VelocitySeries(self.time_s[first:last], self.values[first:last])
 
-    def in_order(self) -> "VelocitySeries":
+    def in_order(self) -> VelocitySeries:
         time_s, first = np.unique(self.time_s, return_index=True)
         return VelocitySeries(time_s, self.values[first])
 

@@ -1,7 +1,6 @@
 """Least squares over the numbers of any scenario part, within the ranges that its keys allow."""
 
 from collections.abc import Callable, Collection
-from typing import Generic, TypeVar
 
 import msgspec
 import numpy as np
@@ -10,15 +9,13 @@ from scipy.optimize import least_squares
 from ground_station.calibration.recording import Floats
 from sim_bridge.physics.part import Part
 
-P = TypeVar("P", bound=Part)
-
 _DB_PER_UNIT = 10.0
 _WIDEST = np.log(1000)  # no key moves further than this from where it starts
 _SPREAD = np.log(5)  # of the guesses around the start
 _PULL = 0.002  # back to the start: it decides only what the data leave open
 
 
-class ParameterSearch(Generic[P]):
+class ParameterSearch[P: Part]:
     """A point of the search holds, for each key, the log of its ratio to the start's value.
 
     Keys in decibels are logs already, and keys that start at zero or below move by differences.

@@ -45,7 +45,7 @@ class DelayIntegrals(NamedTuple):
     admitted_mbit: float
     simulated_slots: int | None = None  # if every device was
 
-    def delay_since_s(self, before: "DelayIntegrals") -> float | None:
+    def delay_since_s(self, before: DelayIntegrals) -> float | None:
         admitted_mbit = self.admitted_mbit - before.admitted_mbit
         held_mbit_s = self.held_mbit_s - before.held_mbit_s
         return held_mbit_s / admitted_mbit if admitted_mbit > 0 else None

@@ -2,7 +2,6 @@
 
 import time
 from pathlib import Path
-from typing import TypeVar
 
 import zmq
 
@@ -13,10 +12,10 @@ from uav_agent.records import Action
 
 _PATIENCE_S = wire.ORDER_LIFETIME_S + 1  # so an order given up on can no longer take effect
 
-Wanted = TypeVar("Wanted", bound=wire.Reply)
 
-
-def _ask(socket: Socket, request: wire.Request, kind: type[Wanted]) -> Wanted | None:
+def _ask[Wanted: wire.Reply](
+    socket: Socket, request: wire.Request, kind: type[Wanted]
+) -> Wanted | None:
     socket.poll(round(_PATIENCE_S * 1000), zmq.POLLOUT)
     if not send(socket, wire.encode(request)):
         return None

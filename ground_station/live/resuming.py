@@ -23,7 +23,7 @@ class ExistingLog:
         try:
             found = {(entry.session, entry.topic) for entry in read_entries(path)}
             is_empty = not found and path.stat().st_size < _EMPTY_LOG_BYTES
-        except (InputError, OSError):
+        except InputError, OSError:
             found, is_empty = set(), False
         ended = any(topic == TOPICS[Ending] for _, topic in found)
         self._unfinished = set() if ended else {session for session, _ in found}

@@ -114,7 +114,7 @@ class _Handler(BaseHTTPRequestHandler):
         with self.server.answering():
             try:
                 answer = route(body)
-            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
                 self.send_error(HTTPStatus.BAD_REQUEST)
             else:
                 self._send(msgspec.json.encode(answer), "application/json")

@@ -29,7 +29,7 @@ def claim_folder(folder: Path, settings: Mapping[str, object], force: bool) -> N
 def _other_work(folder: Path, settings: dict[str, Any]) -> str | None:
     try:
         earlier = msgspec.json.decode((folder / _SETTINGS_FILE).read_bytes(), type=dict[str, Any])
-    except (FileNotFoundError, msgspec.DecodeError):
+    except FileNotFoundError, msgspec.DecodeError:
         return "other files"
     for name, was in earlier.items():
         now = settings.get(name)

@@ -8,16 +8,13 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 
 from sim_bridge.experiments import workers
 from uav_agent.errors import InputError, RunError
 from uav_agent.system.files import replacing
-
-Spec = TypeVar("Spec")
-Result = TypeVar("Result")
 
 MAX_JOBS = 10_000
 _RESULT_FILE = "result.json"
@@ -44,7 +41,7 @@ class Runner:
     device: str = "cpu"  # for jobs that train; on Ray, any other reserves a GPU for each
     report: Callable[[str], None] = lambda _: None
 
-    def run(
+    def run[Spec, Result](
         self, function: Callable[[Spec, Path], Result], specs: Sequence[Spec], kind: type[Result]
     ) -> list[Result]:
         """`function(spec, folder)` for each of `specs`, in their order.
@@ -74,7 +71,7 @@ class Runner:
             self._complete(function, waiting, total)
         return [_read(folder / _RESULT_FILE, kind) for folder in folders]
 
-    def job_folder(self, function: Callable[[Spec, Path], object], spec: Spec) -> Path:
+    def job_folder[Spec](self, function: Callable[[Spec, Path], object], spec: Spec) -> Path:
         from sim_bridge.scenario.fingerprints import (
             own_fingerprint,  # workers set their threads first
         )
@@ -84,7 +81,7 @@ class Runner:
         )
         return self.folder / "jobs" / hashlib.sha256(identity).hexdigest()[:16]
 
-    def _complete(
+    def _complete[Spec](
         self, function: Callable[[Spec, Path], object], waiting: dict[Path, Spec], total: int
     ) -> None:
         calls = {
@@ -111,7 +108,9 @@ class Runner:
             raise RunError(f"{len(failures)} of {total} jobs failed; the first is {failures[0]}")
 
 
-def _execute(function: Callable[[Spec, Path], object], spec: Spec, folder: Path | None) -> _Outcome:
+def _execute[Spec](
+    function: Callable[[Spec, Path], object], spec: Spec, folder: Path | None
+) -> _Outcome:
     if folder is None:  # a cluster's nodes need share no disk
         with tempfile.TemporaryDirectory() as scratch:
             files, error = _execute(function, spec, Path(scratch))
@@ -139,7 +138,7 @@ def _store(folder: Path, files: dict[str, bytes]) -> None:
             draft.write_bytes(content)
 
 
-def _read(path: Path, kind: type[Result]) -> Result:
+def _read[Result](path: Path, kind: type[Result]) -> Result:
     try:
         stored = msgspec.json.decode(path.read_bytes(), type=_Stored)
         return msgspec.json.decode(stored.result, type=kind)

@@ -16,19 +16,16 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from importlib.util import find_spec
 from multiprocessing.connection import Connection
-from typing import Any, TypeVar
+from typing import Any
 
 from uav_agent.errors import InputError, RunError, option
-
-Key = TypeVar("Key")
-Value = TypeVar("Value")
 
 _MAX_LOSSES = 3  # in a row: by then it is the job that kills its worker
 
 
-def on_this_machine(
+def on_this_machine[Key, Value](
     calls: Mapping[Key, Callable[[], Value]], processes: int, report: Callable[[str], None]
-) -> Generator[tuple[Key, Value], None, None]:
+) -> Generator[tuple[Key, Value]]:
     """Each call's value as it ends. With no `processes`, the calls run here, one by one."""
     if not processes:
         yield from ((key, call()) for key, call in calls.items())
@@ -70,9 +67,9 @@ def _start_worker(lifeline: Connection) -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 
-def on_ray(
+def on_ray[Key, Value](
     calls: Mapping[Key, Callable[[], Value]], address: str, gpu: bool
-) -> Generator[tuple[Key, Value], None, None]:
+) -> Generator[tuple[Key, Value]]:
     """Each call's value as it ends. Ray runs again whatever was on a node that it lost."""
     if not find_spec("ray"):
         raise InputError(
@@ -113,5 +110,5 @@ def _knock(address: str) -> None:
         raise RunError(f"no Ray cluster answers at {address}: {error}") from None
 
 
-def _call(call: Callable[[], Value]) -> Value:
+def _call[Value](call: Callable[[], Value]) -> Value:
     return call()

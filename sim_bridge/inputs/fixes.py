@@ -52,10 +52,10 @@ class Fixes(NamedTuple):
             return self.points
         return coordinates.project(self.points, coordinates.middle_of(self.points))
 
-    def only(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> "Fixes":
+    def only(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> Fixes:
         return self._replace(time_s=self.time_s[rows], points=self.points[rows])
 
-    def in_order(self) -> "Fixes":
+    def in_order(self) -> Fixes:
         """With the first of any points that share a time."""
         if (self.time_s[1:] > self.time_s[:-1]).all():
             return self
@@ -80,7 +80,7 @@ def on_earth(fixes: Fixes, where: str, anchor: Anchor | None, notes: list[str]) 
     if fault := coordinates.find_fault(fixes.points, anchor):
         raise InputError(f"{where}, point {fault[0] + 1}: {fault[1]}")
     if (unfixed := coordinates.lacks_fix(fixes.points)).any():
-        notes.append(f"{where}: left out {counted(unfixed.sum(), 'point')} with no fix")
+        notes.append(f"{where}: left out {counted(int(unfixed.sum()), 'point')} with no fix")
     return fixes.only(~unfixed)
 
 

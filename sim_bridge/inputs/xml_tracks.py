@@ -112,7 +112,7 @@ def _point(when: Any, place: Any, path: Path) -> _Point:
     numbers = (place.text or "").replace(",", " ").split()
     try:
         moment = isoparse(time) if ":" in time else None
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise InputError(
             f"{path}, line {when.sourceline}: {time!r:.40} is not like 2024-01-31T10:00:05Z"
         ) from None
@@ -120,7 +120,7 @@ def _point(when: Any, place: Any, path: Path) -> _Point:
         if len(numbers) > 3:
             raise ValueError
         return _Point(moment, (float(numbers[1]), float(numbers[0])) if numbers else None)
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         raise InputError(
             f"{path}, line {place.sourceline}: {place.text.strip()!r:.60} is not a longitude, "
             "a latitude and a height"

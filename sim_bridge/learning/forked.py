@@ -30,7 +30,7 @@ class Forked:
     def result(self) -> Any:
         try:
             failure, result = _receive(self._pipe)
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             raise RunError(
                 f"a worker died, perhaps for lack of memory; try {option('workers', 1)}"
             ) from None

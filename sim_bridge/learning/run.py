@@ -153,7 +153,7 @@ def _check_same(earlier: Checkpoint, plan: Checkpoint) -> None:
 def _device(name: str) -> torch.device:
     try:
         torch.zeros(1, device=name).item()
-    except (RuntimeError, AssertionError, ImportError):  # as torch says that it has none such
+    except RuntimeError, AssertionError, ImportError:  # as torch says that it has none such
         raise InputError(f"torch cannot use the device {name!r} here; try cpu") from None
     return torch.device(name)
 

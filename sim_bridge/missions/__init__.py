@@ -19,7 +19,7 @@ _HERE = Path(__file__).parent
 
 
 @cache
-def missions() -> dict[str, "Mission[Any]"]:
+def missions() -> dict[str, Mission[Any]]:
     """Every mission by its name, the default first."""
     names = sorted(path.parent.name for path in _HERE.glob("*/mission.py"))
     return {
@@ -28,7 +28,7 @@ def missions() -> dict[str, "Mission[Any]"]:
     }
 
 
-def find_mission(name: str) -> "Mission[Any]":
+def find_mission(name: str) -> Mission[Any]:
     if name not in missions():
         raise unknown("mission", name, missions())
     return missions()[name]

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from sim_bridge.physics.skyline import Skyline
 
 
-def site_skyline(scenario: Scenario) -> "Skyline | None":
+def site_skyline(scenario: Scenario) -> Skyline | None:
     """None on open ground."""
     return _skyline(scenario.site.map, scenario.generated_town, scenario.site.size_m)
 
@@ -53,7 +53,7 @@ def obstacles(scenario: Scenario) -> Obstacles | None:
 
 
 @lru_cache(maxsize=64)
-def _skyline(site_map: SiteMap, town: Town | None, size_m: float) -> "Skyline | None":
+def _skyline(site_map: SiteMap, town: Town | None, size_m: float) -> Skyline | None:
     if not (town or site_map.buildings):
         return None
     from sim_bridge.physics.skyline import skyline
@@ -62,7 +62,7 @@ def _skyline(site_map: SiteMap, town: Town | None, size_m: float) -> "Skyline | 
 
 
 @lru_cache(maxsize=64)
-def _beyond(boundary_m: Ring | None, size_m: float) -> "Skyline | None":
+def _beyond(boundary_m: Ring | None, size_m: float) -> Skyline | None:
     """One building around the site, with the site as its courtyard."""
     if boundary_m is None:
         return None

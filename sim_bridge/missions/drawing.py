@@ -18,7 +18,7 @@ _CORNERS = (1, 1), (1, -1), (-1, 1), (-1, -1)
 _ROOFS = "#DDD8D0", "#4A443C"  # the lowest, and the tallest
 
 
-def new_figure(width_in: float, height_in: float) -> "Figure":
+def new_figure(width_in: float, height_in: float) -> Figure:
     """One that belongs to no window, and that a notebook shows without pyplot."""
     from matplotlib.figure import Figure  # slow to import, and training never draws
 

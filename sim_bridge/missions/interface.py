@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from sim_bridge.estimates import Estimate
 from sim_bridge.missions.devices import SimulatedDevices
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
     from sim_bridge.missions.game import Game
 
-S = TypeVar("S", bound=Scenario)
 
 Ranges = dict[str, tuple[float, float]]  # the least and the most of each condition
 UserFigures = dict[str, tuple[float | str | None, str]]  # by heading: the value and its unit
@@ -52,10 +51,10 @@ class EpisodeArrays(ABC):
         """The arrays as the columns of one table."""
 
     @abstractmethod
-    def plot(self, scenario: Any, seed: int, episode: int) -> "Figure": ...
+    def plot(self, scenario: Any, seed: int, episode: int) -> Figure: ...
 
 
-class Mission(ABC, Generic[S]):
+class Mission[S: Scenario](ABC):
     """`policy` is always one that keeps the mission's `contract`."""
 
     scenario: type[S]
@@ -79,7 +78,7 @@ class Mission(ABC, Generic[S]):
         """Its own keys that cannot act in this use, beside `unused_in_any_mission`."""
         return ()
 
-    def outside_training(self, scenario: S, trained: "S | Ranges") -> list[str]:
+    def outside_training(self, scenario: S, trained: S | Ranges) -> list[str]:
         """In words, each way in which a scenario is unlike a model's own, or its ranges."""
         return []
 
@@ -102,7 +101,7 @@ class Mission(ABC, Generic[S]):
         """Episode 0's users (K, 2) in each slot, and its ground servers (S, 2)."""
 
     @abstractmethod
-    def game(self, scenario: S) -> "Game":
+    def game(self, scenario: S) -> Game:
         """The mission in Gymnasium's terms."""
 
     @abstractmethod
@@ -132,7 +131,7 @@ class Mission(ABC, Generic[S]):
     def devices(self, scenario: S, seed: int) -> SimulatedDevices:
         """The devices of the seed's episode 0."""
 
-    def check_devices(self, scenario: S, policy: Any, seed: int) -> None:
+    def check_devices(self, scenario: S, policy: Any, seed: int) -> None:  # noqa: B027
         """Refuse, before take-off, a policy that cannot serve those devices."""
 
     # After a flight.

@@ -49,7 +49,7 @@ class Overview:
     room: FlyingRoom
     endurance: Endurance
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         width_in = 7.5 if self.buildings or self.room.is_hard else 6
         east_m, north_m = np.ptp(self.scenario.site.edge_m, axis=0)
         height_in = 2.1 + (width_in - 2) * np.clip(

@@ -31,7 +31,7 @@ class Slot(NamedTuple):
     roofs_m: Array | None = None  # (B or 1, buildings), the same in every slot
 
 
-def site_tracks(scenario: Scenario) -> "PlacedTracks | None":
+def site_tracks(scenario: Scenario) -> PlacedTracks | None:
     """The scenario's tracks, if it has any. The first call reads them, and tells of any doubts."""
     if scenario.users.tracks is None:
         return None
@@ -53,7 +53,7 @@ def user_positions(scenario: Scenario, draws: Draws) -> Iterator[Floats]:
     return scenario.mobility.positions_m(scenario.world, draws.apart("mobility"))
 
 
-def user_demands(scenario: "ServeScenario", draws: Draws) -> Iterator[Floats]:
+def user_demands(scenario: ServeScenario, draws: Draws) -> Iterator[Floats]:
     """Endless blocks (BLOCK_SLOTS, B, K). A fixed device may have a mean of its own."""
     offered = scenario.demand.offered_mbit(scenario.world, draws.apart("demand"))
     means_mbit_s = [device.mbit_s for device in scenario.users.fixed]
@@ -63,7 +63,7 @@ def user_demands(scenario: "ServeScenario", draws: Draws) -> Iterator[Floats]:
     return (block * factors for block in offered)
 
 
-def blocks(scenario: "ServeScenario", draws: Draws) -> Iterator[Slot]:
+def blocks(scenario: ServeScenario, draws: Draws) -> Iterator[Slot]:
     """The endless trace, BLOCK_SLOTS at a time."""
     users, reports = scenario.users.count, scenario.reports
     spread = scenario.computing.cycles_spread
@@ -88,7 +88,7 @@ def blocks(scenario: "ServeScenario", draws: Draws) -> Iterator[Slot]:
         )
 
 
-def trace(scenario: "ServeScenario", draws: Draws) -> Iterator[Slot]:
+def trace(scenario: ServeScenario, draws: Draws) -> Iterator[Slot]:
     """The endless trace, slot by slot. Its first item is for `start`, and the rest for `step`."""
     return slot_by_slot(blocks(scenario, draws))
 

@@ -1,7 +1,7 @@
 """The few operations that the physics shares, for NumPy and torch alike."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,6 @@ from uav_agent.policy.observation import Array as Array
 from uav_agent.policy.observation import namespace as namespace
 
 Mask = NDArray[np.bool_]
-Tree = TypeVar("Tree")
 
 _EPSILON = 1e-12  # a plain root has no gradient at rest
 
@@ -45,7 +44,7 @@ def through_numpy(function: Callable[..., Array], *arrays: Array) -> Array:
     return map_arrays(lambda array: as_tensor(array, device=device), result)
 
 
-def map_arrays(function: Callable[..., Array], first: Tree, *others: Tree) -> Tree:
+def map_arrays[Tree](function: Callable[..., Array], first: Tree, *others: Tree) -> Tree:
     """Apply `function` to the matching arrays of equally nested tuples and dictionaries."""
     mapped: Any
     if isinstance(first, dict):
@@ -60,7 +59,7 @@ def map_arrays(function: Callable[..., Array], first: Tree, *others: Tree) -> Tr
     return mapped  # type: ignore[no-any-return]
 
 
-def replace_rows(rows: Mask, new: Tree, old: Tree) -> Tree:
+def replace_rows[Tree](rows: Mask, new: Tree, old: Tree) -> Tree:
     """`old`, with the episodes in `rows` taken from `new`."""
     return map_arrays(lambda a, b: np.where(rows, a.T, b.T).T, new, old)
 
@@ -72,7 +71,7 @@ def leaves(tree: object) -> list[Array]:
     return arrays
 
 
-def with_leaves(tree: Tree, arrays: Iterable[Array]) -> Tree:
+def with_leaves[Tree](tree: Tree, arrays: Iterable[Array]) -> Tree:
     """`tree`, with these arrays in place of its own."""
     waiting = iter(arrays)
     return map_arrays(lambda _: next(waiting), tree)

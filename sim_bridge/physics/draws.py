@@ -35,16 +35,16 @@ class Draws:
         self.batch = len(keys) * width
 
     @classmethod
-    def for_episodes(cls, seed: int, episodes: Sequence[int]) -> "Draws":
+    def for_episodes(cls, seed: int, episodes: Sequence[int]) -> Draws:
         """A stream for each episode, which depends only on the seed and the episode's number."""
         return cls([(_EVALUATION, seed, episode) for episode in episodes], 1)
 
     @classmethod
-    def for_training(cls, seed: int, batch: int, stream: int = 0) -> "Draws":
+    def for_training(cls, seed: int, batch: int, stream: int = 0) -> Draws:
         """Numbers that no evaluation meets, whatever its seed."""
         return cls([(_TRAINING, seed, stream)], batch)
 
-    def apart(self, purpose: str) -> "Draws":
+    def apart(self, purpose: str) -> Draws:
         """Streams of their own, so that changing one part leaves the others' numbers alone."""
         return Draws([(*key, zlib.crc32(purpose.encode())) for key in self._keys], self._width)
 

@@ -1,7 +1,7 @@
 """From flat settings to typed tables, with a message for each way in which a key can be wrong."""
 
 import contextlib
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct, inspect
@@ -13,8 +13,6 @@ from sim_bridge.scenario.catalog import kinds
 from sim_bridge.scenario.layers import Setting, Settings, is_own
 from uav_agent.errors import InputError, unknown
 from uav_agent.system.plugins import load_plugin
-
-T = TypeVar("T", bound=Struct)
 
 # For a key's unit, the other units that people give, and what one of each is worth.
 _SLIPS = {
@@ -55,7 +53,7 @@ def describe_key(annotation: Any) -> KeyInfo:
     return KeyInfo(nouns.get(type(info), "a list"), description)
 
 
-def build(table: type[T], settings: Settings, prefix: str = "") -> T:
+def build[T: Struct](table: type[T], settings: Settings, prefix: str = "") -> T:
     """The struct `table` from the settings whose keys start with `prefix`."""
     own = {key: setting for key, setting in settings.items() if key.startswith(prefix)}
     fields = {field.name: field for field in msgspec.structs.fields(table)}

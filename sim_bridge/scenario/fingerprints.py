@@ -62,7 +62,7 @@ def own_fingerprint() -> str:
 def _parsed(path: Path) -> ast.AST:
     try:
         return ast.parse(path.read_bytes())
-    except (SyntaxError, ValueError, OSError):  # then nothing can have imported it
+    except SyntaxError, ValueError, OSError:  # then nothing can have imported it
         return ast.Module([], [])
 
 

@@ -94,7 +94,7 @@ def parse_overrides(overrides: list[str], origin: str) -> Settings:
             raise InputError(f"{origin} {override}: write it as KEY=VALUE")
         try:
             value = tomllib.loads(f"value = {text}")["value"]
-        except (tomllib.TOMLDecodeError, RecursionError):
+        except tomllib.TOMLDecodeError, RecursionError:
             value = float(text) if re.fullmatch(r"-?(\.\d+|\d+\.)", text) else text
         for name, leaf in flatten({key: value}):
             settings[name] = _anchored(name, Setting(leaf, f"{origin} {override}"), Path())

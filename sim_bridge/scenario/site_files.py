@@ -2,7 +2,6 @@
 
 import math
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import shapely
@@ -19,9 +18,6 @@ from uav_agent.errors import InputError
 from uav_agent.site import Site
 
 _BESIDE_M = 25.0  # beyond its clearance, a building may still be in the way of a drone that drifts
-
-
-S = TypeVar("S", bound=Scenario)
 
 
 def with_site_files(scenario: Scenario, own_keys: set[str]) -> Scenario:
@@ -52,7 +48,9 @@ def with_site_files(scenario: Scenario, own_keys: set[str]) -> Scenario:
     return replace(scenario, site=site, users=users, input_notes=tuple(notes))
 
 
-def with_nodes(scenario: S, names: list[str], places_m: list[list[float]]) -> tuple[S, list[str]]:
+def with_nodes[S: Scenario](
+    scenario: S, names: list[str], places_m: list[list[float]]
+) -> tuple[S, list[str]]:
     """With the buildings that can hide these further points of the ground, and notes on them."""
     site = scenario.site
     if (

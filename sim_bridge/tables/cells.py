@@ -159,7 +159,7 @@ def _spelled_dates(cells: Sequence[str], day_first: bool) -> NDArray[np.float64]
             moments.append(
                 dates.parse(cell, default=_NO_DATE, dayfirst=day_first and not year_first)
             )
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise CellError(row, "is neither seconds nor a time of day") from None
     since_s = elapsed_s(moments)
     undated = moments[0].date() == _NO_DATE.date()

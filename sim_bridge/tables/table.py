@@ -52,7 +52,7 @@ class Table:
         heading = self.heading(column).replace(",", " ")
         return f"name the column {name}, or {self.choices.cure(name, heading)}"
 
-    def only(self, rows: Sequence[int]) -> "Table":
+    def only(self, rows: Sequence[int]) -> Table:
         columns = {name: [texts[row] for row in rows] for name, texts in self.columns.items()}
         return replace(self, lines=[self.lines[row] for row in rows], columns=columns)
 

@@ -50,7 +50,7 @@ def test_the_estimators_origin_moves(rig):
     assert max(abs(up_m - before[2]) for _, _, up_m in track) < 1
     assert max(math.dist(place[:2], before[:2]) for place in track) < 3
     logged = [(s.x_m, s.y_m, s.z_m) for s in rig.logged(VehicleState) if s.time_s > start_s - 1]
-    assert max(map(math.dist, logged, logged[1:])) < 0.5
+    assert max(map(math.dist, logged, logged[1:], strict=False)) < 0.5
     assert drone.modes_since(start_s) == [OFFBOARD]
 
 

@@ -101,7 +101,7 @@ def store(link: Link, items: Sequence[StoredItem]) -> None:
     """Upload a fence, and make sure that it reads back."""
     link.upload_fence(items)
     stored = link.download_fence()
-    if len(stored) != len(items) or not all(map(_same, items, stored)):
+    if len(stored) != len(items) or not all(map(_same, items, stored, strict=True)):
         raise TransferError("it did not read back")
 
 

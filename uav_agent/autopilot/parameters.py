@@ -19,7 +19,7 @@ class Rule(NamedTuple):
     value: int | float  # the cure; its type is the parameter's
     allows: Callable[[float], bool]
     purpose: str
-    successor: "Rule | None" = None  # what later releases of PX4 have in its place
+    successor: Rule | None = None  # what later releases of PX4 have in its place
     optional: bool = False  # a PX4 without it lacks the danger too
 
 

@@ -48,7 +48,7 @@ def to_record(entry: Entry) -> Record | None:
             return _decoders[entry.topic](entry.data)
         except msgspec.ValidationError:
             return _decode_with_nans(KINDS[entry.topic], entry.data)
-    except (msgspec.DecodeError, ValueError, RecursionError):
+    except msgspec.DecodeError, ValueError, RecursionError:
         return None
 
 

@@ -54,7 +54,7 @@ class Feed:
         if log_path:
             try:
                 work = LogWriter(log_path), max_log_bytes
-            except (OSError, InputError):
+            except OSError, InputError:
                 self._listener.close()
                 raise
             self._threads.append(

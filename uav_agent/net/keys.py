@@ -5,7 +5,7 @@ import secrets
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple, TypeVar
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 import zmq
@@ -17,7 +17,6 @@ from uav_agent.system.files import replacing
 
 Role = Literal["device", "server", "operator"]
 Z85 = Annotated[str, Meta(pattern=r"\A[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}\Z")]
-_File = TypeVar("_File")
 
 _OWN_FILE = "key.json"
 _TRUSTED_FILE = "trusted.json"
@@ -141,7 +140,7 @@ def _check_apart(root: Path, parties: list[Identity]) -> None:
         _check_name(party.name)
 
 
-def _read(path: Path, kind: type[_File]) -> _File:
+def _read[File](path: Path, kind: type[File]) -> File:
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)
     except OSError as error:

@@ -4,15 +4,13 @@ Every map has a `type` that ends in the protocol's version. Unknown keys are ign
 """
 
 from collections.abc import Callable
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta
 from msgspec.msgpack import Decoder
 
 from uav_agent.site import Anchor, Latitude, Longitude
-
-T = TypeVar("T")
 
 MAX_DEVICES = 500
 MAX_MESSAGE_BYTES = 16_384
@@ -93,13 +91,13 @@ class Refusal(msgspec.Struct, frozen=True, tag="refusal/1"):
     cause: Annotated[str, Meta(max_length=500)]
 
 
-def lenient(decoder: Decoder[T]) -> Callable[[bytes], T | None]:
+def lenient[T](decoder: Decoder[T]) -> Callable[[bytes], T | None]:
     """Its `decode`, with None for whatever malformed bytes a peer sends."""
 
     def decode(payload: bytes) -> T | None:
         try:
             return decoder.decode(payload)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return None
 
     return decode

@@ -15,7 +15,7 @@ Reply = tuple[bytes, bytes]  # the peer, and the message for it
 
 @dataclass(eq=False, slots=True)
 class Job:
-    account: "_Account"
+    account: _Account
     task: int
     size: int
     payload: bytearray = field(default_factory=bytearray)

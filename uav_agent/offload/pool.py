@@ -11,14 +11,11 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Generic, TypeVar
 
 import msgspec
 
 from uav_agent.errors import InputError
 from uav_agent.offload.messages import Outcome
-
-Key = TypeVar("Key")
 
 _START_S = 120.0  # time to import a large model
 _RETRY_S = 1.0
@@ -29,7 +26,7 @@ _AHEAD_TASKS, _AHEAD_BYTES = 32, 2**16
 _MAIN = "from uav_agent.offload.worker import main; main()"
 
 
-class _Worker(Generic[Key]):
+class _Worker[Key]:
     def __init__(self, spec: str, timeout_s: float) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
@@ -62,7 +59,7 @@ class _Worker(Generic[Key]):
         return str(signal.strsignal(-status)) if status < 0 else f"exit status {status}"
 
 
-class Pool(Generic[Key]):
+class Pool[Key]:
     """`count` processes that run the function `spec`. Outcomes are signed with `name`."""
 
     def __init__(self, name: str, spec: str, count: int = 1, timeout_s: float = 30.0) -> None:
@@ -139,7 +136,7 @@ class Pool(Generic[Key]):
     def _hear(self, worker: _Worker[Key]) -> Outcome:
         try:
             answer: bytes | str = msgspec.msgpack.decode(worker.channel.recv_bytes())
-        except (EOFError, OSError):
+        except EOFError, OSError:
             return Outcome(self._name, error=f"the worker crashed ({self._remove(worker)})")
         worker.deadline_s = float("inf")
         if isinstance(answer, str):

@@ -78,5 +78,5 @@ def main() -> None:
         _work(channel, function, float(timeout_s))
     except InputError as error:
         _fail(channel, str(error))
-    except (EOFError, ConnectionError):
+    except EOFError, ConnectionError:
         pass  # the server has gone

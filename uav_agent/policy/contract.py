@@ -22,9 +22,9 @@ class Contract(NamedTuple):
     outputs: Mapping[str, Shape]
     motion: str  # the output that moves the drone
     each_slot: bool  # it decides in every slot, so a model is tied to one slot length
-    named: Callable[[Columns], "Contract"] | None = None  # its form for a policy with `columns`
+    named: Callable[[Columns], Contract] | None = None  # its form for a policy with `columns`
 
-    def given(self, columns: Columns | None) -> "Contract":
+    def given(self, columns: Columns | None) -> Contract:
         """The form kept by a policy that names these columns, or none. Raises on an unknown one."""
         return self.named(columns) if self.named and columns else self
 

@@ -5,14 +5,14 @@ points of a survey.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from array_api_compat import array_namespace
 
 from uav_agent.policy.contract import Columns
 
-Array: TypeAlias = Any  # a NumPy array or a torch tensor
+type Array = Any  # a NumPy array or a torch tensor
 
 _NAMESPACES: dict[type, Any] = {}
 _RATE_GAIN = 0.25  # of each measured slot in a rate's correction

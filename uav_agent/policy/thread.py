@@ -4,12 +4,9 @@ import queue
 import threading
 import time
 from collections.abc import Callable
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 
-class PolicyThread(Generic[T]):
+class PolicyThread[T]:
     """Runs one call at a time. Its result is its value, or the text of what went wrong."""
 
     def __init__(self) -> None:

@@ -2,15 +2,13 @@
 
 import math
 from collections import deque
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from uav_agent.net.wire import Report, ServerSnapshot, Snapshot
 from uav_agent.policy.observation import after_grant, corrected_share, offered_per_slot
 from uav_agent.site import Vector
-
-R = TypeVar("R", bound=Report)
 
 SILENT_S = 2.0  # on the monotonic clock; after this a peer is dropped
 _GRANTS_REMEMBERED = 25  # slots for which a late snapshot is corrected
@@ -39,7 +37,7 @@ def _at_first(report: Snapshot, counted_s: float) -> Counters:
     return Counters(report.offered_mbit, report.dropped_mbit, 0.0, held_mbit_s)
 
 
-class Peer(Generic[R]):
+class Peer[R: Report]:
     def __init__(self, report: R) -> None:
         self.name = report.name
         self.report = report
@@ -111,7 +109,7 @@ class UserPeer(Peer[Snapshot]):
             self.rate_share = float(corrected_share(*figures))
 
     def add(self, gained: Counters) -> None:
-        self.totals = Counters._make(map(float.__add__, self.totals, gained))
+        self.totals = Counters._make(map(float.__add__, self.totals, gained, strict=True))
         self._unseen_mbit = (self._unseen_mbit or 0.0) + gained.offered_mbit
 
     def start_counting(self) -> None:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from uav_agent.errors import InputError, option
 from uavmec.console import say
@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 MAX_SEED = 2**32 - 1
 AUTOPILOT_URL = "udpin://127.0.0.1:14540"  # PX4 SITL's onboard link
 
-PathLike: TypeAlias = str | os.PathLike[str]
-ScenarioLike: TypeAlias = "PathLike | Scenario"  # a preset's name, a file, or a loaded value
-PolicyLike: TypeAlias = PathLike | Callable[..., Any]  # as `--policy` takes it, or the thing itself
-Pairs: TypeAlias = Mapping[str, Any] | Iterable[str] | None  # {key: value}, or "KEY=VALUE" texts
+type PathLike = str | os.PathLike[str]
+type ScenarioLike = PathLike | Scenario  # a preset's name, a file, or a loaded value
+type PolicyLike = PathLike | Callable[..., Any]  # as `--policy` takes it, or the thing itself
+type Pairs = Mapping[str, Any] | Iterable[str] | None  # {key: value}, or "KEY=VALUE" texts
 
 
 def load_scenario(scenario: ScenarioLike, overrides: Pairs = None) -> "Scenario":

@@ -77,7 +77,7 @@ def _read(
         heights_m[lacking] = default_height_m
         notes.append(
             f"{path.name}: site.building_height_m, {default_height_m:g} m, is taken for "
-            f"{len(lacking):,} of {counted(stands.sum(), 'building')}"
+            f"{len(lacking):,} of {counted(int(stands.sum()), 'building')}"
         )
     return _buildings(shapes[stands], heights_m[stands])
 
@@ -120,7 +120,7 @@ def _polygons(path: Path, found: list[FeaturePart], around: Surroundings) -> NDA
             if len(ring) > 2
         ]
         degrees = as_degrees([at for _, ring in rings for at in ring], str(path), True)
-    except (InputError, TypeError):
+    except InputError, TypeError:
         for part in found:  # to name the one at fault
             for ring in part.coordinates:
                 as_degrees(ring, f"{path}, {part.label}", longitude_first=True)

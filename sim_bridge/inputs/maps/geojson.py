@@ -40,7 +40,7 @@ def parse_json(path: Path, data: bytes) -> Any:
     """A sequence of values, one to a line, gives a list."""
     try:
         return msgspec.json.decode(data)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
+    except msgspec.DecodeError, UnicodeError, RecursionError:
         pass  # not plain UTF-8, or not one value
     text = "" if b"\0\0\0" in data[:512] else decode(data, path).replace("\x1e", "").strip()
     if not text.startswith(("{", "[")):
@@ -70,7 +70,7 @@ def parts(path: Path, document: Any) -> Iterator[FeaturePart]:
             properties = feature.get("properties") or {}
             for kind, coordinates in _simple(feature.get("geometry", feature)):
                 yield FeaturePart(number, kind, coordinates, {**properties})
-        except (AttributeError, KeyError, TypeError):
+        except AttributeError, KeyError, TypeError:
             raise InputError(f"{path}, feature {number} is not a GeoJSON feature") from None
 
 

@@ -64,5 +64,5 @@ def _amsl_m(point: Any) -> float | None:
         return None
     try:
         return float(_tuples(point)[0][2])
-    except (IndexError, ValueError):
+    except IndexError, ValueError:
         return None

@@ -52,7 +52,7 @@ def as_degrees(points: Any, where: str, longitude_first: bool) -> Degrees:
         if any(isinstance(point, str) for point in points):
             raise TypeError
         pairs = np.array([point[:2] for point in points], np.float64).reshape(len(points), 2)
-    except (TypeError, ValueError, KeyError, OverflowError):
+    except TypeError, ValueError, KeyError, OverflowError:
         pairs = np.empty((0, 2))
     if not (pairs.size and np.isfinite(pairs).all()):
         order = "longitude and latitude" if longitude_first else "latitude and longitude"

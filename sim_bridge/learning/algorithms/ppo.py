@@ -73,7 +73,7 @@ class RolloutBuffer(NamedTuple):
     advantage: Tensor
     target: Tensor  # for the value
 
-    def take(self, rows: Tensor) -> "RolloutBuffer":
+    def take(self, rows: Tensor) -> RolloutBuffer:
         return RolloutBuffer(tuple(x[rows] for x in self.observation), *(x[rows] for x in self[1:]))
 
 

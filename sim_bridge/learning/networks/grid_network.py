@@ -53,7 +53,7 @@ class Cnn(nn.Module):
             self.convolutions.append(nn.ReLU())
             self.convolutions.append(nn.BatchNorm2d(filters, eps=1e-3, momentum=None))
             channels, cells = filters, (cells - kernel) // stride + 1
-        self.convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.convolutions.to(memory_format=torch.channels_last)
         self.features = nn.Linear(channels * cells**2 + extras, _FEATURES)
         self.head = nn.Linear(_FEATURES, outputs)
         with torch.no_grad():

@@ -26,7 +26,7 @@ class SiteBySite:
         raise NotImplementedError
 
     def __call__(self, users: Floats, servers: Floats) -> tuple[Floats, Floats]:
-        positions_m, matchings = zip(*map(self.place, users, servers), strict=True)
+        positions_m, matchings = zip(*map(self.place, users, servers, strict=True), strict=True)
         scores = np.eye(servers.shape[1], dtype=np.float32)[np.array(matchings)]
         return np.array(positions_m, np.float32), scores
 

@@ -29,7 +29,7 @@ def optimum(scenario: RelayScenario, users: Array, servers: Array) -> Placement:
     every = EveryMatching(scenario, users, servers)
     box_m = enclose(scenario, users, servers, every.space)
     shape = _GRID_AMONG_BUILDINGS if scenario.site.map.buildings else _GRID
-    axes_m = map(np.linspace, box_m[0], box_m[1], shape)
+    axes_m = map(np.linspace, box_m[0], box_m[1], shape, strict=True)
     grid_m = np.array(list(itertools.product(*axes_m)))
     pieces = np.array_split(grid_m, 1 + len(grid_m) * len(every.matchings) // _CELLS_AT_ONCE)
     best_s = np.concatenate([every.delays_s(piece).min(axis=0) for piece in pieces])
@@ -41,7 +41,7 @@ def optimum(scenario: RelayScenario, users: Array, servers: Array) -> Placement:
     return Placement(every.space.nearest(np.array(position_m)), every.matchings[best])
 
 
-def _descend(every: "EveryMatching", origin_m: Array, box_m: Array) -> tuple[float, list[float]]:
+def _descend(every: EveryMatching, origin_m: Array, box_m: Array) -> tuple[float, list[float]]:
     """The least delay near `origin_m`, and where it is."""
     inward_m = np.diag(np.copysign((box_m[1] - box_m[0]) / _GRID, box_m.mean(axis=0) - origin_m))
     end = minimize(

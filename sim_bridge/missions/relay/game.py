@@ -42,7 +42,7 @@ class RelayGame:
     def begin_another(self, draws: Callable[[int], Draws]) -> None:
         if not self._stock:
             users, servers = draw_layouts(self.scenario, draws(_LAYOUTS_AT_ONCE))
-            self._stock = list(map(Layouts, users[:, None], servers[:, None]))
+            self._stock = list(map(Layouts, users[:, None], servers[:, None], strict=True))
         self._sites, self._planned = self._stock.pop(), np.zeros(1, bool)
 
     def restart(self, rows: Mask, draws: Draws) -> None:

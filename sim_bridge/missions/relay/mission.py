@@ -50,7 +50,7 @@ class RelayMission(Mission[RelayScenario]):
         users_m = (users[:, :2] for users in users_over_time(scenario, seed))
         return users_m, layouts(scenario, seed).servers[0, :, :2]
 
-    def game(self, scenario: RelayScenario) -> "Game":
+    def game(self, scenario: RelayScenario) -> Game:
         from sim_bridge.missions.relay.game import RelayGame  # a companion has no Gymnasium
 
         return RelayGame(scenario)

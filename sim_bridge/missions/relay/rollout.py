@@ -40,7 +40,7 @@ class RelayArrays(EpisodeArrays):
             **{f"drone_{axis}_m": self.drone_m[episode, n] for n, axis in enumerate("xyz")},
         }
 
-    def plot(self, scenario: RelayScenario, seed: int, episode: int) -> "Figure":
+    def plot(self, scenario: RelayScenario, seed: int, episode: int) -> Figure:
         figure = new_figure(10, 4.6)
         site, bars = figure.subplots(1, 2)
         users, chosen = self.users[episode], (self.drone_m[episode], self.matching[episode])

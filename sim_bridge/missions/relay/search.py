@@ -96,7 +96,7 @@ def enclose(scenario: RelayScenario, users: Array, servers: Array, space: HoverS
 
 def _starts(site: _Site, random: np.random.Generator) -> tuple[Array, Array]:
     """The most promising points (N, 3), and a matching (N, K) for each."""
-    east_m, north_m, _ = np.linspace(site.low_m, site.high_m, site.grid_side).T
+    east_m, north_m = (np.linspace(site.low_m[n], site.high_m[n], site.grid_side) for n in (0, 1))
     heights_m = np.linspace(site.low_m[2], site.high_m[2], 3)
     nodes_m = random.permutation(np.vstack([site.users, site.servers]))[:_NODE_STARTS, :2]
     ground_m = np.vstack([list(itertools.product(east_m, north_m)), nodes_m])

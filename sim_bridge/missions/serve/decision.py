@@ -25,10 +25,10 @@ class Memory(NamedTuple):
     rows: Floats  # (K, M)
 
     @classmethod
-    def empty(cls, policy: Policy) -> "Memory":
+    def empty(cls, policy: Policy) -> Memory:
         return cls([], np.zeros((0, policy.memory_size), np.float32))
 
-    def aligned(self, observation: Observation) -> "Memory":
+    def aligned(self, observation: Observation) -> Memory:
         """Each user keeps its own row, whoever joins or leaves; a fresh one has zeros."""
         if observation.names == self.names and not observation.fresh:
             return self

@@ -83,7 +83,7 @@ class ServeMission(Mission[ServeScenario]):
         blocks = user_positions(scenario, Draws.for_episodes(seed, [0]))
         return (slot[0] for block in blocks for slot in block), np.empty((0, 2), np.float32)
 
-    def game(self, scenario: ServeScenario) -> "Game":
+    def game(self, scenario: ServeScenario) -> Game:
         from sim_bridge.missions.serve.game import ServeGame  # a companion has no Gymnasium
 
         return ServeGame(scenario)

@@ -61,7 +61,7 @@ class ServeArrays(EpisodeArrays):
             columns[name] = getattr(self, name).sum(axis=-1)[played]
         return columns
 
-    def plot(self, scenario: ServeScenario, seed: int, episode: int) -> "Figure":
+    def plot(self, scenario: ServeScenario, seed: int, episode: int) -> Figure:
         rows = episode, self.served[episode] >= 0
         time_s, users_m, drone_m = self.time_s[rows], self.users_m[rows], self.drone_m[rows]
         figure = new_figure(11.5, 5.2)

@@ -139,7 +139,7 @@ def test_no_message_breaks_it():
         for _ in range(1000):
             key = chance.choice([0, 11, 20, 23, 23, 43, 44, 45, 48, 51, 69, 73, 73, 76, 76, 84])
             kind = dialect.mavlink_map[key]
-            channel.handle(kind(*map(field, kind.fieldnames, kind.fieldtypes)))
+            channel.handle(kind(*map(field, kind.fieldnames, kind.fieldtypes, strict=True)))
             vehicle.tick()
             channel.stream()
             for answer in channel.drain():

@@ -90,7 +90,7 @@ def ant_tour(way_m: Floats, backlog_mbit: Floats) -> NDArray[np.intp]:
     count, ants = len(way_m), np.arange(_ANTS)
     stops_m = np.vstack([way_m, [0, 0]])  # the last is the start
     distance_m = length(stops_m[:, None] - way_m) + 0.1
-    share = backlog_mbit / max(backlog_mbit.sum(), 1e-9)
+    share = backlog_mbit / max(float(backlog_mbit.sum()), 1e-9)
     appeal = (1 + count * share) / distance_m**_NEARNESS_POWER
     pheromone = np.ones_like(distance_m)
     best, best_cost = np.zeros(count + 1, np.intp), np.inf

@@ -33,7 +33,7 @@ class Processing(Objective, frozen=True, tag="processing"):
         Annotated[float, key(0.01, 1e9, "End once this much is processed in all")] | None
     ) = None
 
-    def terms(self, scenario: "ServeScenario", slot: Transition) -> dict[str, Array]:
+    def terms(self, scenario: ServeScenario, slot: Transition) -> dict[str, Array]:
         """Eqs. 6 to 13, over all users. The flow has already applied the caps of eqs. 6 and 10."""
         computing, flow = scenario.computing, slot.flow
         sending_s = (flow.sent_mbit / slot.rate_mbit_s.clip(min=1e-9)).sum(axis=-1)
@@ -50,11 +50,11 @@ class Processing(Objective, frozen=True, tag="processing"):
             "refused_m_s": abs(slot.asked_m_s - slot.allowed_m_s).sum(axis=-1),
         }
 
-    def cost(self, scenario: "ServeScenario", sums: SlotTotals) -> Array:
+    def cost(self, scenario: ServeScenario, sums: SlotTotals) -> Array:
         """Eq. 23 plus the penalties: the reward of eq. 26, negated."""
         return self._weighted_s(sums) + self._penalty_s(sums)
 
-    def metrics(self, scenario: "ServeScenario", sums: SlotTotals) -> dict[str, Array]:
+    def metrics(self, scenario: ServeScenario, sums: SlotTotals) -> dict[str, Array]:
         return {
             "cost": self.cost(scenario, sums),
             "total_delay_s": sums.own["delay_s"],  # eq. 22
