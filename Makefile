@@ -27,5 +27,5 @@ install: .venv/installed
 .venv/installed: pyproject.toml
 	@echo "Installing into .venv/; the first time takes a few minutes."
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --editable '.[dev]'
+	$(BIN)/python -m pip install --no-compile --editable '.[dev]'
 	touch $@

@@ -41,7 +41,6 @@ def main():
         runs = [pool.submit(train, folder, device, own, seconds) for device, own in shares]
 
     town = load_scenario("town")
-    torch.set_num_threads(1)
     policies = {device: TorchPolicy(trained_policy(folder / device)) for device in DEVICES}
     policies["lookout"] = load_policy("lookout", town).policy
     found = evaluate(town, policies, SEED, EPISODES, usable_cores())

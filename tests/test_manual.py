@@ -41,6 +41,8 @@ def commands(text):
 
 
 def smaller(line, speed):
+    if line.startswith("python examples/train_sb3.py"):
+        return f"{line} --steps 1"
     if not line.startswith("uavmec "):
         return line
     line, name = line.partition(" #")[0], line.split()[1]

@@ -18,6 +18,7 @@ from torch.overrides import TorchFunctionMode
 
 from sim_bridge.learning import starting_point
 from sim_bridge.learning.checkpoint import load_checkpoint
+from sim_bridge.learning.threads import one_thread
 from sim_bridge.learning.trainer import Exportable, find_trainer
 from sim_bridge.missions import find_mission
 from sim_bridge.missions.scenario import Scenario
@@ -54,6 +55,7 @@ class TorchPolicy:
         self.memory_size, self.columns = policy.memory_size, getattr(self.module, "columns", None)
 
     @torch.no_grad()
+    @one_thread()
     def __call__(self, *inputs: Floats) -> Any:
         return tuple(output.numpy() for output in self.module(*map(torch.from_numpy, inputs)))
 

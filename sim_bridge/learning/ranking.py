@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import NamedTuple
 
-import torch
-
 from sim_bridge.estimates import Estimate
 from sim_bridge.evaluation import evaluate
 from sim_bridge.learning.export import TorchPolicy, trained_policy
@@ -34,12 +32,7 @@ def ranking(scenario: Scenario, run: Path, workers: int) -> Ranking | None:
     policies |= {name: load_policy(name, scenario).policy for name in names}
     episodes = _USER_SLOTS // (scenario.slots * scenario.users.count)
     episodes = min(max(episodes, _LEAST_EPISODES), _MOST_EPISODES)
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # a forked worker cannot use the threads that it inherits
-    try:
-        found = evaluate(scenario, policies, _SEED, episodes, workers)
-    finally:
-        torch.set_num_threads(threads)
+    found = evaluate(scenario, policies, _SEED, episodes, workers)
     best = min(mission.rules, key=lambda name: found[name]["cost"].value)
     shown = TRAINED, *mission.shipped_models, best
     return Ranking(episodes, {name: found[name]["cost"] for name in shown}, best)

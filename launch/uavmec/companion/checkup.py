@@ -14,7 +14,7 @@ import numpy as np
 from sim_bridge.live.mavlink import Serial, parse_url
 from sim_bridge.missions import find_mission
 from sim_bridge.missions.scenario import Scenario
-from sim_bridge.policies import load_policy
+from sim_bridge.policies import CheckedPolicy, load_policy
 from uav_agent.autopilot.check import Check
 from uav_agent.autopilot.identity import ChoiceError, UnfitAutopilotError
 from uav_agent.autopilot.link import Link
@@ -135,7 +135,8 @@ def policy_checks(name: str | None, scenario: Scenario) -> Iterator[Check]:
 
 def _tick_latencies_ms(policy: Any, scenario: Scenario) -> Iterator[float]:
     """From when a tick is due until it has decided."""
-    work = find_mission(scenario.mission).tick_work(scenario, policy)
+    mission = find_mission(scenario.mission)
+    work = mission.tick_work(scenario, CheckedPolicy("the policy", policy, mission.contract))
     until_s = time.monotonic() + 10
     for _ in range(_TICKS):
         due_s = time.monotonic() + _TICK_EVERY_S

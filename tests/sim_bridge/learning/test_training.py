@@ -23,7 +23,7 @@ def weights(run):
 
 def test_a_few_updates_beat_centroid(tmp_path):
     field = load_scenario("field")
-    train(field, tmp_path, steps=8 * 40 * 128, tune=["batch_users=512"])
+    train(field, tmp_path, steps=400_000, workers=2)
     policies = {
         "trained": TorchPolicy(trained_policy(tmp_path)),
         "centroid": load_policy("centroid", field).policy,

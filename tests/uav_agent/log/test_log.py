@@ -128,9 +128,9 @@ def test_other_files_are_refused(tmp_path, content):
 def test_a_later_format_is_refused(tmp_path):
     writer = Writer(str(tmp_path / "a.mcap"), use_chunking=False)
     writer.start()
-    writer.register_channel("/event", "json", 0, {"session": "a", "format_version": "2"})
+    writer.register_channel("/event", "json", 0, {"session": "a", "format_version": "3"})
     writer.finish()
-    with pytest.raises(InputError, match="format version 2"):
+    with pytest.raises(InputError, match="format version 3"):
         list(read_log(tmp_path / "a.mcap"))
 
 

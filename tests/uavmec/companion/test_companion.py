@@ -91,7 +91,7 @@ def test_a_bundle_stands_alone_and_holds_only_the_drone_s_secret(deploy, tmp_pat
     aboard = load_scenario(bundle / "etc/site.toml")
     assert (aboard.site, aboard.airframe) == (scenario.site, scenario.airframe)
     assert type(aboard.power).__name__ == "Mine"
-    assert load_policy(None, aboard).sha256 == load_policy("field", aboard).sha256
+    assert load_policy(None, aboard).sha256 == load_policy("general", aboard).sha256
     assert "SERVER_OPTIONS=--worker=mine.py:work\n" in (bundle / "etc/uavmec.env").read_text()
     assert [read_own_key(key.parent).identity for key in bundle.rglob("key.json")] == [DRONE]
     assert (bundle / "etc/keys/key.json").stat().st_mode & 0o077 == 0
@@ -244,7 +244,7 @@ def test_doctor_names_each_fault_of_an_installation(deploy, tmp_path):
 
 def test_doctor_finds_a_slow_policy_and_a_full_disk(tmp_path, monkeypatch):
     (tmp_path / "slow.py").write_text(
-        "import time\ndef f(a, b, c): time.sleep(0.03); return a, b, c"
+        "import time\ndef f(a, b, c): time.sleep(0.03); return a[:, :2], b[..., 2], c"
     )
     monkeypatch.setattr(checkup, "_TICKS", 5)
     assert list(

@@ -18,6 +18,7 @@ from sim_bridge.learning.algorithms.gradient.learners import LEARNERS
 from sim_bridge.learning.algorithms.gradient.settings import GradientSettings
 from sim_bridge.learning.algorithms.gradient.soap import Soap
 from sim_bridge.learning.forked import Forked
+from sim_bridge.learning.threads import one_thread
 from sim_bridge.learning.trainer import Exportable, StartingPoint, Update
 from sim_bridge.missions.interface import Ranges
 from sim_bridge.missions.serve.conditions import widened
@@ -25,6 +26,7 @@ from sim_bridge.missions.serve.scenario import ServeScenario
 from uav_agent.errors import RunError, option
 
 _MOST_SKIPPED = 8
+_WARM_UP_UPDATES = 15  # a first step at the full rate would wreck a good start
 
 
 class _Lanes:
@@ -60,12 +62,10 @@ class GradientTrainer:
     @contextmanager
     def on_cores(self, cores: int) -> Iterator[None]:
         """Deal the lanes out to processes. Their number changes no result."""
-        lanes, threads = self._own.lanes, torch.get_num_threads()
+        lanes = self._own.lanes
         count = min(cores, len(lanes)) if self._device.type == "cpu" else 1
         shares = [_Lanes({n: lanes[n] for n in lanes if n % count == k}) for k in range(count)]
-        with ExitStack() as stack:
-            torch.set_num_threads(1)  # on small tensors more only spin, and change the last digit
-            stack.callback(torch.set_num_threads, threads)
+        with one_thread(), ExitStack() as stack:
             self._own, *others = shares
             self._workers = [stack.enter_context(closing(Forked(share))) for share in others]
             yield
@@ -80,7 +80,8 @@ class GradientTrainer:
         if usable:
             for parameter, *gradients in zip(self._networks.parameters(), *usable, strict=True):
                 parameter.grad = torch.stack(gradients).mean(0)
-            self._optimizer.step(self._settings.learning_rate * (1 - progress))
+            warmth = min(1, (self._updates + 1) / _WARM_UP_UPDATES)
+            self._optimizer.step(self._settings.learning_rate * warmth * (1 - progress))
         self._updates += 1
         for window in windows:
             self._ranges = widened(self._ranges, window.conditions)
