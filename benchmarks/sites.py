@@ -1,6 +1,6 @@
 """`general` on random sites that it has never met, beside the best of `hover`, `centroid`,
 `pursuit` and `lookout` on each, on the same episodes. The sites are drawn as in training, from
-another seed, with every range 1.3 times as wide about its middle (in its logarithm, for a scale).
+another seed, with every range 13% wider about its middle (in its logarithm, for a scale).
 Load is all demand over the link's rate at 100 m and 45°.
 """
 

@@ -25,7 +25,8 @@ from uav_agent.site import Ring, Site, SiteMap
 
 # `los_a` and `los_b`, from suburban to high-rise (Al-Hourani and others, 2014).
 _SURROUNDINGS = (4.88, 0.43), (9.61, 0.16), (9.61, 0.16), (12.08, 0.11), (27.23, 0.08)
-_FIELD_SHARE = 0.2  # of training's sites are `field` itself
+_TRAINING_SPREAD = 1.15
+_FIELD_SHARE = 0.1  # of training's sites are `field` itself
 _TRAINING_SLOTS = 1500
 
 
@@ -48,11 +49,11 @@ def training_site(random: Generator) -> ServeScenario:
     """A random site has short episodes, so that training meets many."""
     if random.random() < _FIELD_SHARE:
         return ServeScenario()
-    return replace(site := random_site(random), duration_s=_TRAINING_SLOTS * site.slot_s)
+    return replace(site := random_site(random, _TRAINING_SPREAD), duration_s=_TRAINING_SLOTS * site.slot_s)
 
 
-def random_site(random: Generator, spread: float = 1.0) -> ServeScenario:
-    """`spread` stretches every range about its middle. Training's is 1, and 1.3 is the most."""
+def random_site(random: Generator, spread: float) -> ServeScenario:
+    """`spread` stretches every range about its middle. It may be up to 1.3."""
     dice = _Dice(random, spread)
     site = _site(dice)
     scenario = ServeScenario(
