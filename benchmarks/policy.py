@@ -1,6 +1,8 @@
 """The shipped model `general` and the rules, on the same episodes, with 95% intervals. Lower is
 better. The seed was used neither in training nor to choose a model. The first two tables have 4,096
-episodes. The last has 256, and sets `general` beside the best of the four rules in each row.
+episodes. The last has 256, and sets `general` beside the best of the four rules in each row. The
+tracks are the GPS-ordered Activity Labels set of delivery agents on foot and driving (Eftelioglu,
+Wolff, Nimmagadda, Kumar and Roy Chowdhury, 2022; CC-BY-4.0).
 """
 
 import argparse
@@ -41,7 +43,7 @@ def main():
 
     for preset, reference, others in [
         ("town", "lookout", ["centroid", "hover"]),
-        ("field", "centroid", ["field", "pursuit", "hover"]),
+        ("field", "centroid", ["field", "pursuit"]),
     ]:
         names = options.model, *dict.fromkeys([reference, *others])
         found = measure(load_scenario(preset), names, options.episodes)

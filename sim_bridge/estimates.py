@@ -39,12 +39,12 @@ class Estimate:
 
     def minus(self, other: Estimate) -> Estimate:
         """Paired by episode, like `over`."""
-        return Estimate(self.samples - other.samples, self.linearised - other.linearised)
+        return type(self)(self.samples - other.samples, self.linearised - other.linearised)
 
     def over(self, other: Estimate) -> Estimate:
         """An episode's own ratio is NaN where the other's figure is zero."""
         own = _divided(self.samples, other.samples, np.nan)
-        return Estimate(own, ratio(self.linearised, other.linearised).linearised)
+        return type(self)(own, ratio(self.linearised, other.linearised).linearised)
 
     def __repr__(self) -> str:
         return with_interval(self.value, self.ci95)
@@ -53,8 +53,9 @@ class Estimate:
 class Least(Estimate):
     """The least of the episodes' figures. It is no mean, so it has no interval."""
 
-    def __init__(self, samples: Samples) -> None:
-        super().__init__(samples, np.full_like(samples, samples.min()))
+    @classmethod
+    def of(cls, samples: Samples) -> Least:
+        return cls(samples, np.full_like(samples, samples.min()))
 
     @property
     def ci95(self) -> None:

@@ -58,7 +58,10 @@ def estimates(scenario: ServeScenario, total: SlotTotals) -> dict[str, Estimate]
     if total.limited_s is not None:
         figures["limited_fraction"] = ratio(total.limited_s, total.seconds)
     if total.clearance_m is not None:
-        figures |= {"clearance_m": Least(total.clearance_m), "service_s": Estimate(total.seconds)}
+        figures |= {
+            "clearance_m": Least.of(total.clearance_m),
+            "service_s": Estimate(total.seconds),
+        }
     return figures | own
 
 

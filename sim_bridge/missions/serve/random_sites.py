@@ -49,7 +49,9 @@ def training_site(random: Generator) -> ServeScenario:
     """A random site has short episodes, so that training meets many."""
     if random.random() < _FIELD_SHARE:
         return ServeScenario()
-    return replace(site := random_site(random, _TRAINING_SPREAD), duration_s=_TRAINING_SLOTS * site.slot_s)
+    return replace(
+        site := random_site(random, _TRAINING_SPREAD), duration_s=_TRAINING_SLOTS * site.slot_s
+    )
 
 
 def random_site(random: Generator, spread: float) -> ServeScenario:
