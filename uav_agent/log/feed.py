@@ -154,7 +154,8 @@ class Feed:
         sequence, complete = 0, False
         try:
             while not complete and writer.size_bytes < max_bytes:
-                complete = self._complete.wait(FLUSH_PERIOD_S)
+                time.sleep(FLUSH_PERIOD_S)  # an event's time-out may follow the date, which jumps
+                complete = self._complete.is_set()
                 end = self._ring.end
                 while sequence < end and writer.size_bytes < max_bytes:
                     for entry in self._ring.batch(sequence).entries:
