@@ -22,10 +22,6 @@ CHANGES_TO_FIELD = {
     "altitude 120 m": ["site.altitude_m=120"],
     "a link of 20 MHz": ["channel.bandwidth_mhz=20"],
     "buffers of 5 Mbit": ["computing.buffer_mbit=5"],
-    "half the busy load": ["demand.busy_mbit_s=0.85"],
-    "tasks of 0.5 Mbit": ["demand.task_mbit=0.5"],
-    "16 users": ["users.count=16"],
-    "reports 3 slots late, 20% lost": ["reports.delay_slots=3", "reports.loss_fraction=0.2"],
 }
 
 
@@ -43,7 +39,7 @@ def main():
 
     for preset, reference, others in [
         ("town", "lookout", ["centroid", "hover"]),
-        ("field", "centroid", ["field", "pursuit"]),
+        ("field", "centroid", ["field"]),
     ]:
         names = options.model, *dict.fromkeys([reference, *others])
         found = measure(load_scenario(preset), names, options.episodes)

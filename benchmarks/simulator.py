@@ -7,9 +7,9 @@ from measuring import cold, heading, row
 SLOTS = 3000
 CASES = [
     ("town", "centroid", 8, 4096),
-    ("town", "general", 8, 4096),
+    ("town", "general", 8, 2048),
     ("field", "centroid", 8, 4096),
-    ("town", "centroid", 200, 160),
+    ("town", "centroid", 200, 80),
 ]
 
 heading(

@@ -53,7 +53,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="general")
     parser.add_argument("--sites", type=int, default=40)
-    parser.add_argument("--episodes", type=int, default=64)
+    parser.add_argument("--episodes", type=int, default=32)
     parser.add_argument("--seed", type=int, default=90_212)
     parser.add_argument("--all", action="store_true", help="list every site, not the worst five")
     options = parser.parse_args()

@@ -19,7 +19,7 @@ from sim_bridge.policies import load_policy
 from sim_bridge.scenario import load_scenario
 
 SEED = 90_211
-STEPS = 3_000_000
+STEPS = 2_000_000
 
 
 def trained(folder, seconds, seed):

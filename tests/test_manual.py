@@ -29,7 +29,6 @@ SMALLER = {
     "train": "--steps 1 --no-compare",
     "evaluate": "--set duration_s=3",
     "sweep": "--seeds 1 --episodes 2 --set duration_s=3",
-    "reproduce": "--budget smoke",
     "autopilot": "--speed {speed}",
     "agent": "--seconds 2",
     "fly": "--seconds 2 --speed {speed}",
@@ -48,6 +47,8 @@ def smaller(line, speed):
     line, name = line.partition(" #")[0], line.split()[1]
     if name in ("train", "sweep"):
         line = re.sub(r"--seconds \S+", "--steps 1", line)
+    if name == "reproduce":  # tests/sim_bridge/experiments runs both papers to the end
+        return f"{line} --help"
     return line if "--pattern" in line else f"{line} {SMALLER.get(name, '').format(speed=speed)}"
 
 

@@ -2,11 +2,13 @@
 
 import contextlib
 import os
+import random
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
+from collections import deque
 from collections.abc import Iterable
 from typing import IO, Self
 
@@ -22,12 +24,35 @@ _PATIENCE_S = 5
 _LAST_WORDS_BYTES = 65_536
 
 
+# Below the ports that the system hands out by itself, and below PX4's.
+_PORTS = range(10_000, 14_000)
+_claims: deque[socket.socket] = deque()
+_MOST_CLAIMS = 32
+
+
 def free_ports(kind: socket.SocketKind, count: int) -> list[int]:
-    with contextlib.ExitStack() as held:
-        probes = [held.enter_context(socket.socket(socket.AF_INET, kind)) for _ in range(count)]
-        for probe in probes:
-            probe.bind(("127.0.0.1", 0))
-        return [probe.getsockname()[1] for probe in probes]
+    """Ports for other processes to bind a moment later.
+
+    Each is kept from other flights by holding its number in the other protocol, TCP or UDP.
+    """
+    other = socket.SOCK_DGRAM if kind == socket.SOCK_STREAM else socket.SOCK_STREAM
+    ports: list[int] = []
+    for port in random.SystemRandom().sample(_PORTS, len(_PORTS)):
+        claim = socket.socket(socket.AF_INET, other)
+        try:
+            with socket.socket(socket.AF_INET, kind) as probe:
+                claim.bind(("127.0.0.1", port))
+                probe.bind(("127.0.0.1", port))
+        except OSError:
+            claim.close()
+            continue
+        _claims.append(claim)
+        if len(_claims) > _MOST_CLAIMS:
+            _claims.popleft().close()
+        ports.append(port)
+        if len(ports) == count:
+            return ports
+    raise RunError(f"no port from {_PORTS[0]} to {_PORTS[-1]} is free")
 
 
 def options(**values: object) -> list[str]:
