@@ -1,6 +1,6 @@
 """`uavmec train town` from scratch, as a cold command, with the default settings and no closing
 comparison. Time is the whole process's, imports included; `--seconds` is set 3 s lower, for its
-last update and exit. Cost is a ratio to `lookout`'s on the same 4,096 episodes, of a seed used for
+last update and exit. Cost is a ratio to `lookout`'s on the same episodes, of a seed used for
 nothing else. Memory is that of the largest process; there is one for each core. The last table is
 one run of fixed length, which gives the same weights on any number of cores.
 """
